@@ -1,0 +1,1 @@
+"""Readers of test runners' output."""

@@ -1,0 +1,1 @@
+"""Connections to nodes, and what can be known of their life."""

@@ -1,0 +1,1 @@
+"""A run's life: lock, build, launch, check, recover, resume."""

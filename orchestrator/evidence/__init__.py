@@ -1,0 +1,1 @@
+"""Frozen facts, with no SQL and no I/O."""

@@ -1,0 +1,60 @@
+"""Proof of what was built, and from what."""
+
+from enum import StrEnum
+from typing import Literal
+
+from sparkqual.orchestrator.evidence.frozen import Fact, Frozen
+
+
+class BuildStatus(StrEnum):
+    VERIFIED = "verified"
+    REUSED = "reused"
+    COPIED = "copied"
+    SOURCE = "source"
+    """There is no build: the source tree alone was verified."""
+    STALE = "stale"
+    UNCONFIRMED = "unconfirmed"
+    FAILED = "failed"
+
+    @property
+    def proven(self) -> bool:
+        return self not in (BuildStatus.STALE, BuildStatus.UNCONFIRMED, BuildStatus.FAILED)
+
+
+class Artifact(Frozen):
+    path: str
+    sha256: str
+    mtime_before: float | None = None
+    mtime_after: float | None = None
+    relinked: bool = True
+    image: bool = False
+    """`path` is a container image's tag, and `sha256` a digest of its content."""
+
+
+class Input(Frozen):
+    name: str
+    sha256: str
+
+
+class Build(Fact):
+    """One node's preparation for one attempt at an arm. The last one for a node is the one that counts."""
+
+    fact: Literal["build"] = "build"
+    arm: str
+    attempt: int
+    node: str
+    status: BuildStatus
+    reason: str = ""
+    tree: str | None = None
+    """As computed on the node, from the files' contents."""
+    inputs: tuple[Input, ...] = ()
+    artifacts: tuple[Artifact, ...] = ()
+    must_log: tuple[str, ...] = ()
+    """The required lines that were found."""
+    wiped: str = ""
+    """Why the `keep` folders were emptied first, if they were."""
+    seconds: float = 0
+    sent_bytes: int = 0
+    log: str | None = None
+    excerpt: str = ""
+    reused_from: int | None = None

@@ -1,0 +1,17 @@
+"""The shapes that all evidence shares."""
+
+import time
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class Frozen(BaseModel):
+    """An immutable value. A field added after a release needs a default, so that older records still open."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True, ser_json_inf_nan="constants")
+
+
+class Fact(Frozen):
+    """Something that happened during a run. `at` is Unix time on the controller."""
+
+    at: float = Field(default_factory=time.time)

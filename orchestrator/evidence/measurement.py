@@ -1,0 +1,89 @@
+"""What checks saw."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from sparkqual.orchestrator.evidence.frozen import Fact, Frozen
+from sparkqual.orchestrator.evidence.outcome import Outcome
+from sparkqual.orchestrator.evidence.serving import Exchange, ServingDetail
+from sparkqual.orchestrator.evidence.testing import FindingsDetail, TestDetail
+
+Detail = Annotated[TestDetail | FindingsDetail | ServingDetail, Field(discriminator="kind")]
+
+
+class Case(Frozen):
+    """A part of an engine check that stands on its own once committed."""
+
+    name: str
+    outcome: Outcome
+    reason: str = ""
+    exchange: Exchange | None = None
+
+
+class Reading(Frozen):
+    """What one pass of a check saw, before any comparison with another arm."""
+
+    outcome: Outcome
+    reason: str = ""
+    exit: int | None = None
+    """As a shell shows it: 134 for SIGABRT."""
+    cases: int | None = None
+    """How many ran, skipped ones aside. None when nobody counted."""
+    skipped: int = 0
+    failed: tuple[str, ...] = ()
+    detail: Detail | None = None
+
+
+class Committed(Fact):
+    """Recorded only after every node that it depended on had answered again, with an unchanged boot id."""
+
+    arm: str
+    check: str
+    repeat: int = 1
+    launch: int = 1
+    attempt: int = 1
+    nodes: tuple[str, ...] = ()
+    matched: str | None = None
+    """The expectation's `log` pattern, if it was found in the output, an error reply or a rank's log."""
+    excerpt: str = ""
+    """The few log lines that explain a failure."""
+    reused_from: int | None = None
+
+
+class CaseResult(Committed):
+    fact: Literal["case"] = "case"
+    case: Case
+
+
+class Measurement(Committed):
+    fact: Literal["measurement"] = "measurement"
+    reading: Reading
+    seconds: float = 0
+    logs: tuple[str, ...] = ()
+
+
+class TripwireHits(Fact):
+    """The matches of one tripwire in one stretch of one log. Totals are sums over these."""
+
+    fact: Literal["tripwire"] = "tripwire"
+    arm: str
+    attempt: int = 1
+    check: str | None = None
+    """The check that was running, or None between checks."""
+    repeat: int = 1
+    name: str
+    node: str
+    log: str
+    offset: int
+    """Where in the log the first matching line begins."""
+    until: int
+    """How far the log had been read, so that a resumed run counts no line twice."""
+    count: int
+    line: str
+    """The first matching line."""
+    ranges: dict[str, tuple[float, float]] = {}
+    """The least and greatest value of each numeric named group."""
+    suspects: tuple[str, ...] = ()
+    """The requests in flight."""
+    reused_from: int | None = None

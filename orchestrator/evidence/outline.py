@@ -1,0 +1,97 @@
+"""What a run set out to show. It is written once, before any node is touched, and holds no secret."""
+
+from pydantic import JsonValue
+
+from sparkqual.orchestrator.evidence.frozen import Frozen
+from sparkqual.orchestrator.evidence.outcome import Expectation
+
+
+class Attachment(Frozen):
+    """A file that the record holds under its SHA-256."""
+
+    name: str
+    sha256: str
+
+
+class ArmOutline(Frozen):
+    name: str
+    parent: str | None = None
+    """The arm named by `from`."""
+    repo: str | None = None
+    commit: str | None = None
+    tree: str | None = None
+    uncommitted: bool = False
+    """The base is a folder's files as they were, not `commit` alone."""
+    patches: tuple[Attachment, ...] = ()
+    changes: tuple[str, ...] = ()
+    """One line for each edit, overlay or reverted hunk of the arm's own."""
+    changed_files: tuple[str, ...] = ()
+    diff: Attachment | None = None
+    """Against the parent's tree, or else the base's."""
+    vars: dict[str, JsonValue] = {}
+    env: dict[str, str] = {}
+    rebuild: bool = False
+    hunk: bool = False
+    """Made by `mutate: hunks`. It is caught when any one of its checks fails."""
+    expect: dict[str, Expectation]
+    """Every check of the arm in running order, `launch` included where the arm needs an engine."""
+
+
+class CheckOutline(Frozen):
+    name: str
+    kind: str
+    against: str | None = None
+    repeat: int = 1
+    launches: int = 1
+    engine: bool = False
+    settings: dict[str, JsonValue] = {}
+    """The check as the recipe gave it, defaults filled in."""
+
+
+class TripwireOutline(Frozen):
+    name: str
+    pattern: str
+    fatal: bool = True
+    kernel: bool = False
+
+
+class NodeOutline(Frozen):
+    name: str
+    rank: int
+
+
+class Outline(Frozen):
+    recipe: str
+    title: str = ""
+    scope: tuple[str, ...] = ()
+    cluster: str = ""
+    local: bool = False
+    """The built-in cluster rather than real nodes."""
+    attached: bool = False
+    """The engine was already running, and is not ours."""
+    builds: bool = False
+    """The recipe has a build, so no result counts without a proof of one."""
+    nodes: tuple[NodeOutline, ...]
+    arms: tuple[ArmOutline, ...]
+    checks: tuple[CheckOutline, ...]
+    tripwires: tuple[TripwireOutline, ...] = ()
+    left_out: tuple[str, ...] = ()
+    """A phrase for each way in which the run was narrowed. Any makes it partial."""
+    warnings: tuple[str, ...] = ()
+    files: tuple[Attachment, ...] = ()
+    """The recipe as written, then those it extends, secrets masked."""
+    command: tuple[str, ...] = ()
+    """The arguments that repeat this run."""
+    private: dict[str, str] = {}
+    """Text that no export may show (hosts, addresses, users, paths, `redact`), and what stands in for each."""
+    version: str = ""
+
+    def arm(self, name: str) -> ArmOutline:
+        return next(arm for arm in self.arms if arm.name == name)
+
+    def check(self, name: str) -> CheckOutline:
+        return next(check for check in self.checks if check.name == name)
+
+    def rank(self, node: str | None) -> int | None:
+        """None for the controller."""
+        return next((each.rank for each in self.nodes if each.name == node), None)

@@ -1,0 +1,54 @@
+"""Figures that are sampled as a run goes, for charts. No verdict reads them."""
+
+from enum import StrEnum
+from typing import Literal
+
+from sparkqual.orchestrator.evidence.frozen import Fact, Frozen
+
+
+class NodeState(StrEnum):
+    IDLE = "idle"
+    WORKING = "working"
+    BUILDING = "building"
+    SERVING = "serving"
+    SILENT = "silent"
+    REBOOTING = "rebooting"
+    LOCKED = "locked"
+    """By someone else."""
+
+
+class Gpu(Frozen):
+    """A field is None where nvidia-smi prints N/A."""
+
+    utilisation: float | None = None
+    clock_mhz: float | None = None
+    watts: float | None = None
+
+
+class NodeSample(Fact):
+    fact: Literal["node_sample"] = "node_sample"
+    node: str
+    state: NodeState
+    holder: str = ""
+    total_bytes: int | None = None
+    available_bytes: int | None = None
+    free_bytes: int | None = None
+    gpu: Gpu | None = None
+
+
+class LoadSample(Fact):
+    """One interval of a soak."""
+
+    fact: Literal["load_sample"] = "load_sample"
+    arm: str
+    check: str
+    stretch_seconds: float
+    """How long the soak had run unbroken."""
+    tokens_per_second: float
+    first_token_seconds: float | None = None
+    request_seconds: float | None = None
+    requests: int = 0
+    failures: int = 0
+
+
+Sample = NodeSample | LoadSample

@@ -1,0 +1,38 @@
+"""The detail of checks that run a command: tests and findings."""
+
+from typing import Literal
+
+from sparkqual.orchestrator.evidence.frozen import Frozen
+
+
+class Observation(Frozen):
+    """`actual` and `expected` are compact JSON."""
+
+    check: str
+    actual: str
+    expected: str
+    passed: bool
+
+
+class TestDetail(Frozen):
+    __test__ = False
+
+    kind: Literal["test"] = "test"
+    runner: str
+    passed: tuple[str, ...] | None = None
+    """The names of the cases that passed, or None where the runner does not print them."""
+    skipped: tuple[str, ...] = ()
+    assertions: int | None = None
+    failed_assertions: int | None = None
+    observations: tuple[Observation, ...] = ()
+
+
+class Finding(Frozen):
+    file: str
+    line: int | None = None
+    message: str
+
+
+class FindingsDetail(Frozen):
+    kind: Literal["findings"] = "findings"
+    findings: tuple[Finding, ...] = ()

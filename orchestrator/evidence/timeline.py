@@ -1,0 +1,139 @@
+"""What the run did, and what the infrastructure did to it."""
+
+from enum import StrEnum
+from typing import Literal
+
+from sparkqual.orchestrator.evidence.frozen import Fact
+
+CONTROLLER = "controller"
+"""Stands where a node's name would, for work done on the controller."""
+
+
+class Machine(Fact):
+    """A node, as it described itself. Recorded again after each boot."""
+
+    fact: Literal["machine"] = "machine"
+    node: str
+    boot_id: str
+    hostname: str = ""
+    user: str = ""
+    home: str = ""
+    os: str = ""
+    kernel: str = ""
+    arch: str = ""
+    cpus: int | None = None
+    memory_bytes: int | None = None
+    gpu: str | None = None
+    driver: str | None = None
+    mtu: dict[str, int] = {}
+    clock_offset: float = 0
+
+
+class Attempt(Fact):
+    fact: Literal["attempt"] = "attempt"
+    arm: str
+    attempt: int
+    launch: int = 1
+    """Above 1 for the further launches that a benchmark asks for."""
+    tenures: dict[str, str]
+    """Each node of the attempt, and the id of the unbroken hold on its lock that the attempt relies on."""
+
+
+class Phase(StrEnum):
+    LOCK = "lock"
+    SYNC = "sync"
+    BUILD = "build"
+    LAUNCH = "launch"
+    CHECK = "check"
+    TEARDOWN = "teardown"
+    RECOVER = "recover"
+    DONE = "done"
+
+
+class Step(Fact):
+    """An arm, or with no `arm` the whole run, entered a phase. It lasts until that arm's next step."""
+
+    fact: Literal["step"] = "step"
+    arm: str | None = None
+    phase: Phase
+    check: str | None = None
+    case: str | None = None
+    nodes: tuple[str, ...] = ()
+
+
+class Role(StrEnum):
+    BUILD = "build"
+    RANK = "rank"
+    """A rank's output, or a log that the recipe names. Tripwires watch these."""
+    CHECK = "check"
+    CHORE = "chore"
+
+
+class Job(Fact):
+    """A command was started on a node. `log` names its output in the record's log folder."""
+
+    fact: Literal["job"] = "job"
+    arm: str
+    attempt: int
+    node: str
+    role: Role
+    check: str | None = None
+    command: str
+    log: str
+
+
+class IncidentKind(StrEnum):
+    REBOOT = "reboot"
+    LINK = "link"
+    MEMORY = "memory"
+    LOCK = "lock"
+    CONTROLLER = "controller"
+    POWER_CYCLE = "power_cycle"
+    DISK = "disk"
+    RESIDENT = "resident"
+
+
+class Incident(Fact):
+    fact: Literal["incident"] = "incident"
+    kind: IncidentKind
+    node: str | None = None
+    arm: str | None = None
+    check: str | None = None
+    case: str | None = None
+    detail: str
+    action: str = ""
+    """What was done about it."""
+
+
+class Cut(Fact):
+    """An incident cut a piece of work short, so that it runs again."""
+
+    fact: Literal["cut"] = "cut"
+    arm: str
+    attempt: int
+    phase: Phase
+    check: str | None = None
+    repeat: int = 1
+    launch: int = 1
+    case: str | None = None
+    cause: IncidentKind
+
+
+class Note(Fact):
+    """Something a reader should know. One that `doubts` keeps the run from being qualified."""
+
+    fact: Literal["note"] = "note"
+    arm: str | None = None
+    text: str
+    doubts: bool = False
+
+
+class ArmClosed(Fact):
+    """Nothing more will run on this launch of the arm, and every log of it has been read to its end."""
+
+    fact: Literal["closed"] = "closed"
+    arm: str
+    launch: int = 1
+    identity: str = ""
+    """A digest of everything but the checks that the arm's results depend on. Equal digests allow reuse."""
+    reused_from: int | None = None

@@ -1,0 +1,54 @@
+"""The frozen plan: all that a run needs, so that nothing later depends on the user's files staying put."""
+
+from typing import Literal
+
+from pydantic import JsonValue
+
+from sparkqual.orchestrator.evidence.frozen import Frozen
+from sparkqual.orchestrator.evidence.outline import Outline
+from sparkqual.orchestrator.spec.hosts import Hosts
+from sparkqual.orchestrator.spec.recipe import Recipe
+
+
+class Selection(Frozen):
+    """The command line's part in a plan."""
+
+    arms: tuple[str, ...] = ()
+    checks: tuple[str, ...] = ()
+    cases: tuple[str, ...] = ()
+    nodes: tuple[str, ...] = ()
+    settings: tuple[str, ...] = ()
+    """Each `NAME=VALUE`."""
+
+
+class ArmPlan(Frozen):
+    """An arm with all that it inherits. Its tree, checks and expectations are in the outline."""
+
+    name: str
+    vars: dict[str, JsonValue] = {}
+    env: dict[str, str] = {}
+    """Templates. A secret-looking value has been replaced by a reference to `secrets`."""
+    needs: Literal["one", "head", "all"]
+    """`one` is any single node: the arm has no engine, and no check that names the head or every node."""
+
+
+class Plan(Frozen):
+    """It holds no secret, and survives a round trip through JSON."""
+
+    recipe: Recipe
+    """Its `checks` are narrowed by `--case`. The outline says which arms run, and which checks on each."""
+    hosts: Hosts
+    """Its `nodes` are only those in use, in rank order."""
+    arms: tuple[ArmPlan, ...]
+    outline: Outline
+    recipe_path: str
+    hosts_folder: str
+    """Where `power_cycle` commands run."""
+    selection: Selection = Selection()
+    secrets: tuple[str, ...] = ()
+    """The names of the secrets that the run needs."""
+    requests: dict[str, str] = {}
+    """For each `requests` file as a check names it, the SHA-256 of its attachment."""
+
+    def arm(self, name: str) -> ArmPlan:
+        return next(arm for arm in self.arms if arm.name == name)

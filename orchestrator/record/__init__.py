@@ -1,0 +1,1 @@
+"""The SQLite record: evidence in, evidence out."""

@@ -1,0 +1,1 @@
+"""Evidence, rendered for people: Markdown, JUnit, JSON and bundles."""

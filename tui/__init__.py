@@ -1,0 +1,1 @@
+"""A Textual viewer of the record."""
