@@ -60,6 +60,7 @@ class Measurement(Committed):
     fact: Literal["measurement"] = "measurement"
     reading: Reading
     seconds: float = 0
+    timed_out: bool = False
     logs: tuple[str, ...] = ()
 
 

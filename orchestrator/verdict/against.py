@@ -1,0 +1,48 @@
+"""Rule 7: a comparison needs a sound reference."""
+
+from sparkqual.orchestrator.evidence.measurement import Reading
+from sparkqual.orchestrator.evidence.outcome import Outcome
+from sparkqual.orchestrator.evidence.outline import CheckOutline
+from sparkqual.orchestrator.verdict import findings, inherited, parity, speed
+from sparkqual.orchestrator.verdict.comparison import Compare
+from sparkqual.orchestrator.verdict.judgement import Result
+
+COMPARISONS: dict[str, Compare] = {
+    "test": inherited.compare,
+    "findings": findings.compare,
+    "parity": parity.compare,
+    "bench": speed.compare,
+}
+INHERITABLE = ("test", "findings")
+"""The kinds whose failures may belong to the reference too."""
+
+
+def comparable(check: CheckOutline, result: Result) -> bool:
+    """Whether every repeat ran to its end, with nothing wrong that a comparison could not account for."""
+    allowed = (Outcome.PASSED, Outcome.FAILED) if check.kind in INHERITABLE else (Outcome.PASSED,)
+    return (
+        result.outcome in allowed
+        and not result.tripped
+        and len(result.measurements) >= check.repeat * check.launches
+        and all(reading.outcome in allowed and reading.detail is not None for reading in _readings(result))
+    )
+
+
+def compared(check: CheckOutline, result: Result, reference: Result | None) -> Result:
+    if result.arm == check.against:
+        return result.but(reference=True)
+    if not comparable(check, result):
+        if result.outcome is Outcome.PASSED:
+            return result.but(outcome=Outcome.INCOMPLETE, reason="it left nothing to compare")
+        return result
+    if reference is None or not comparable(check, reference):
+        state = f"is {reference.outcome}" if reference and not reference.pending else "has not run"
+        return result.but(outcome=Outcome.INCOMPLETE, reason=f"no sound reference: on {check.against} it {state}")
+    comparison = COMPARISONS[check.kind](check, _readings(result), _readings(reference))
+    return result.but(
+        outcome=comparison.outcome, reason=comparison.reason, failed=comparison.failed, comparison=comparison
+    )
+
+
+def _readings(result: Result) -> list[Reading]:
+    return [measurement.reading for measurement in result.measurements]

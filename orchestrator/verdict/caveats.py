@@ -1,0 +1,36 @@
+"""What does not change a verdict, and should change how it is read."""
+
+from collections.abc import Iterator, Mapping
+
+from sparkqual.orchestrator.evidence.outcome import Outcome
+from sparkqual.orchestrator.evidence.outline import ArmOutline, Outline
+from sparkqual.orchestrator.verdict.judgement import ArmJudgement
+
+
+def caveats(outline: Outline, arms: Mapping[str, ArmJudgement]) -> Iterator[str]:
+    first = outline.arms[0]
+    for arm in outline.arms:
+        # An arm without `from` is a variant of the same base, for which the first arm stands.
+        other = outline.arm(arm.parent) if arm.parent in arms and arm.parent else first
+        if other is not arm:
+            yield from _same_artifacts(arm, other, arms)
+            yield from _fewer_cases(arms[arm.name], arms[other.name])
+
+
+def _same_artifacts(arm: ArmOutline, other: ArmOutline, arms: Mapping[str, ArmJudgement]) -> Iterator[str]:
+    def hashes(name: str) -> set[tuple[str, str]]:
+        proven = (build for build in arms[name].builds if build.status.proven)
+        return {(artifact.path, artifact.sha256) for build in proven for artifact in build.artifacts}
+
+    if arm.tree != other.tree and hashes(arm.name) and hashes(arm.name) == hashes(other.name):
+        yield f"{arm.name} changes the source, yet its artifacts are byte-identical to those of {other.name}"
+
+
+def _fewer_cases(arm: ArmJudgement, other: ArmJudgement) -> Iterator[str]:
+    for result in arm.results:
+        theirs = other.result(result.check)
+        if result.kind != "test" or result.outcome not in (Outcome.PASSED, Outcome.FAILED):
+            continue
+        own, before = result.reading, theirs.reading if theirs else None
+        if own and before and own.cases is not None and own.cases < (before.cases or 0):
+            yield f"{arm.name} ran fewer cases of {result.check} than {other.name}: {own.cases} against {before.cases}"

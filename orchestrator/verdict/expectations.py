@@ -1,0 +1,107 @@
+"""Rule 1: hold each outcome against what the recipe expects of it."""
+
+from collections.abc import Mapping
+
+from sparkqual.orchestrator.evidence.outcome import LAUNCH, Expect, Outcome
+from sparkqual.orchestrator.evidence.outline import ArmOutline, CheckOutline
+from sparkqual.orchestrator.verdict.against import comparable
+from sparkqual.orchestrator.verdict.flakiness import fix_shown
+from sparkqual.orchestrator.verdict.judgement import Fate, Result
+
+Column = Mapping[str, Result]
+"""One check's result on every arm that runs it."""
+
+
+def weigh(arm: ArmOutline, check: CheckOutline, column: Column) -> Result:
+    result = column[arm.name]
+    match result.expected.outcome:
+        case Expect.ANY:
+            return result.but(gates=False)
+        case Expect.DOWN:
+            return result.but(met=True) if result.outcome is Outcome.DOWN else result
+        case Expect.PASS:
+            return _expected_to_pass(arm, check, result, column)
+        case Expect.FAIL:
+            return _expected_to_fail(arm, check, result, column)
+
+
+def _expected_to_pass(arm: ArmOutline, check: CheckOutline, result: Result, column: Column) -> Result:
+    if result.reference:
+        sound = comparable(check, result)
+        return result.but(met=True if sound else None, remark="the reference" if sound else "no sound reference")
+    if result.outcome.unknown:
+        return result
+    if result.outcome is not Outcome.PASSED:
+        if check.name == LAUNCH and not any(other.outcome is Outcome.PASSED for other in column.values()):
+            return result.but(remark="no arm launched, so the fault may lie in the recipe or the cluster")
+        return result.but(met=False)
+    if arm.parent and result.expected.why and _differs(arm):
+        return result.but(met=True, fate=Fate.EXPECTED_TO_SURVIVE)
+    remarks = []
+    for other in column.values():
+        claims_a_fix = other.expected.outcome is Expect.FAIL or other.reference or other.arm == arm.parent
+        if claims_a_fix and not result.failures and (chance := _chance(check, other, result)):
+            shown, remark = chance
+            if not shown:
+                return result.but(remark=remark)
+            remarks.append(remark)
+    return result.but(met=True, remark="; ".join(remarks))
+
+
+def _expected_to_fail(arm: ArmOutline, check: CheckOutline, result: Result, column: Column) -> Result:
+    parent = column.get(arm.parent) if arm.parent else None
+    mutant = parent is not None and parent.expected.outcome is Expect.PASS
+    if result.outcome is Outcome.PASSED:
+        if mutant:
+            return result.but(met=False, fate=Fate.SURVIVED, remark="the mutant survived")
+        return result.but(remark="the failure did not reproduce")
+    if not result.outcome.red:
+        timed_out = any(measurement.timed_out for measurement in result.measurements)
+        return result.but(fate=Fate.TIMED_OUT if timed_out else Fate.UNDECIDED) if mutant else result
+    if mismatch := _wrong_reason(result):
+        return result.but(remark=mismatch, fate=Fate.UNDECIDED if mutant else None)
+    if arm.parent and parent is None:
+        return result.but(remark=f"its parent {arm.parent} does not run this check, so the failure may be inherited")
+    if parent is None or not mutant:
+        return result.but(met=True)
+    if parent.outcome is not Outcome.PASSED:
+        return result.but(fate=Fate.UNDECIDED, remark=f"its parent {arm.parent} did not pass this check")
+    if _ran_nothing(result) and not result.log_matched:
+        return result.but(fate=Fate.DID_NOT_BUILD, remark="it failed before any case ran, so no test caught it")
+    return result.but(met=True, fate=Fate.CAUGHT)
+
+
+def _differs(arm: ArmOutline) -> bool:
+    return bool(arm.changes or arm.diff)
+
+
+def _ran_nothing(result: Result) -> bool:
+    return result.kind == "test" and not result.tripped and result.reading is not None and result.reading.cases == 0
+
+
+def _wrong_reason(result: Result) -> str:
+    expected = result.expected
+    if missing := [case for case in expected.cases if case not in result.failed]:
+        return f"it failed, but not in {', '.join(missing)}"
+    if expected.only and (others := [case for case in result.failed if case not in expected.cases]):
+        return f"it also failed in {', '.join(others)}"
+    if expected.only and (open_cases := [each.case.name for each in result.cases if each.case.outcome.unknown]):
+        return f"it is not known whether {', '.join(open_cases)} would fail too"
+    if expected.only and not result.measurements:
+        return "it did not finish, so other cases may fail too"
+    if expected.log is not None and not result.log_matched:
+        return f"it failed, but no log or reply matches {expected.log}"
+    return ""
+
+
+def _chance(check: CheckOutline, failing: Result, passing: Result) -> tuple[bool, str] | None:
+    """Where a failure comes and goes, whether so many passes are more than luck."""
+    tries, passes = len(failing.measurements), len(passing.measurements)
+    if check.repeat == 1 or not 0 < failing.failures < tries:
+        return None
+    test = fix_shown(failing.failures, tries, 0, passes)
+    counts = f"0 of {passes} failed, against {failing.failures} of {tries} on {failing.arm} (p = {test.p:.2g})"
+    if test.shown:
+        return True, f"the fix is shown: {counts}"
+    advice = f"; repeat: {test.repeats_needed} would settle it" if test.repeats_needed else ""
+    return False, f"this may be luck: {counts}{advice}"

@@ -1,0 +1,123 @@
+"""What the judge hands to every view."""
+
+from collections.abc import Iterator
+from enum import StrEnum
+
+from pydantic import SerializeAsAny
+
+from sparkqual.orchestrator.evidence.build import Build
+from sparkqual.orchestrator.evidence.frozen import Frozen
+from sparkqual.orchestrator.evidence.measurement import CaseResult, Measurement, Reading
+from sparkqual.orchestrator.evidence.outcome import Expectation, Outcome
+from sparkqual.orchestrator.verdict.comparison import Comparison
+
+
+class Verdict(StrEnum):
+    QUALIFIED = "qualified"
+    REJECTED = "rejected"
+    INCONCLUSIVE = "inconclusive"
+
+    @property
+    def exit_code(self) -> int:
+        return {Verdict.QUALIFIED: 0, Verdict.REJECTED: 1, Verdict.INCONCLUSIVE: 3}[self]
+
+
+class Fate(StrEnum):
+    """What became of a mutant."""
+
+    CAUGHT = "caught"
+    SURVIVED = "survived"
+    EXPECTED_TO_SURVIVE = "expected to survive"
+    DID_NOT_BUILD = "did not build"
+    TIMED_OUT = "timed out"
+    UNDECIDED = "undecided"
+
+
+class TripwireTotal(Frozen):
+    """One tripwire on one node, over an arm."""
+
+    name: str
+    node: str
+    fatal: bool
+    count: int
+    first: float
+    last: float
+    line: str
+    log: str
+    offset: int
+    ranges: dict[str, tuple[float, float]]
+    suspects: tuple[str, ...]
+
+
+class Result(Frozen):
+    """One check on one arm: what was seen over all its repeats, and what that means for the expectation."""
+
+    arm: str
+    check: str
+    kind: str
+    expected: Expectation
+    outcome: Outcome
+    reason: str = ""
+    failed: tuple[str, ...] = ()
+    pending: bool = False
+    """Nothing is recorded for it yet."""
+    tripped: tuple[str, ...] = ()
+    """The fatal tripwires that fired while it ran."""
+    log_matched: bool = False
+    failures: int = 0
+    """How many of its repeats failed."""
+    measurements: tuple[Measurement, ...] = ()
+    cases: tuple[CaseResult, ...] = ()
+    comparison: SerializeAsAny[Comparison] | None = None
+    reference: bool = False
+    """This is the `against` arm, which only takes the reference."""
+    met: bool | None = None
+    """None is undecided."""
+    gates: bool = True
+    """False when the verdict does not wait on it, as under `expect: any`."""
+    remark: str = ""
+    """Why `met` is what it is, where the outcome alone does not say."""
+    fate: Fate | None = None
+
+    @property
+    def measurement(self) -> Measurement | None:
+        """The repeat that decides the outcome: the first of the worst."""
+        return max(self.measurements, key=lambda each: each.reading.outcome.severity, default=None)
+
+    @property
+    def reading(self) -> Reading | None:
+        return self.measurement.reading if self.measurement else None
+
+    def but(self, **changes: object) -> "Result":
+        return self.model_copy(update=changes)
+
+
+class ArmJudgement(Frozen):
+    name: str
+    attempts: int
+    closed: bool
+    builds: tuple[Build, ...]
+    """One for each node: the last, or the real build of this run where a later attempt only reused it."""
+    results: tuple[Result, ...]
+    tripwires: tuple[TripwireTotal, ...] = ()
+    fate: Fate | None = None
+    reused_from: int | None = None
+
+    def result(self, check: str) -> Result | None:
+        return next((result for result in self.results if result.check == check), None)
+
+
+class Judgement(Frozen):
+    verdict: Verdict
+    partial: bool
+    reasons: tuple[str, ...]
+    """Contradictions first. Empty only when qualified."""
+    warnings: tuple[str, ...]
+    arms: tuple[ArmJudgement, ...]
+
+    def arm(self, name: str) -> ArmJudgement:
+        return next(arm for arm in self.arms if arm.name == name)
+
+    @property
+    def results(self) -> Iterator[Result]:
+        return (result for arm in self.arms for result in arm.results)

@@ -1,0 +1,62 @@
+"""Mutants as whole arms, and the matrix of mutants by cases."""
+
+from collections.abc import Sequence
+
+from sparkqual.orchestrator.evidence.build import BuildStatus
+from sparkqual.orchestrator.evidence.frozen import Frozen
+from sparkqual.orchestrator.evidence.outcome import Expect
+from sparkqual.orchestrator.evidence.outline import ArmOutline
+from sparkqual.orchestrator.verdict.judgement import ArmJudgement, Fate, Judgement, Result
+
+_TELLING = (Fate.SURVIVED, Fate.DID_NOT_BUILD, Fate.TIMED_OUT, Fate.UNDECIDED, Fate.CAUGHT, Fate.EXPECTED_TO_SURVIVE)
+
+
+def with_fate(outline: ArmOutline, arm: ArmJudgement) -> ArmJudgement:
+    results: Sequence[Result] = arm.results
+    if any(build.status is BuildStatus.FAILED for build in arm.builds):
+        results = [each.but(fate=Fate.DID_NOT_BUILD) if each.fate is Fate.UNDECIDED else each for each in results]
+    if outline.hunk:
+        results = _any_check_may_catch(results)
+    fates = {each.fate for each in results if each.gates}
+    fate = next((fate for fate in _TELLING if fate in fates), None)
+    return arm.model_copy(update={"results": tuple(results), "fate": fate})
+
+
+def _any_check_may_catch(results: Sequence[Result]) -> list[Result]:
+    """Nobody said which check needs a reverted hunk, so it survives only by passing them all."""
+    hunters = [each for each in results if each.expected.outcome is Expect.FAIL]
+    caught = any(each.fate is Fate.CAUGHT for each in hunters)
+    if all(each.fate is Fate.SURVIVED for each in hunters):
+        return list(results)
+
+    def excused(each: Result) -> bool:
+        return each.fate is Fate.SURVIVED or (caught and each.fate not in (None, Fate.CAUGHT))
+
+    return [each.but(met=None, gates=False, remark="") if excused(each) else each for each in results]
+
+
+class Matrix(Frozen):
+    """Which cases of one check each mutant reddened."""
+
+    check: str
+    reddened: dict[str, tuple[str, ...]]
+
+    @property
+    def cases(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(case for cases in self.reddened.values() for case in cases))
+
+    @property
+    def sole_catchers(self) -> dict[str, tuple[str, ...]]:
+        """For each case that alone catches some mutants, those mutants."""
+        alone = {
+            case: tuple(mutant for mutant, cases in self.reddened.items() if cases == (case,)) for case in self.cases
+        }
+        return {case: mutants for case, mutants in alone.items() if mutants}
+
+
+def matrices(judgement: Judgement) -> tuple[Matrix, ...]:
+    rows: dict[str, dict[str, tuple[str, ...]]] = {}
+    for result in judgement.results:
+        if result.fate:
+            rows.setdefault(result.check, {})[result.arm] = result.failed if result.fate is Fate.CAUGHT else ()
+    return tuple(Matrix(check=check, reddened=reddened) for check, reddened in rows.items())

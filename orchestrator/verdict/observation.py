@@ -1,0 +1,122 @@
+"""Fold one arm's facts into an outcome for each check, before any other arm or any expectation is considered."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from sparkqual.orchestrator.evidence.build import Build, BuildStatus
+from sparkqual.orchestrator.evidence.measurement import CaseResult, Committed, Measurement, TripwireHits
+from sparkqual.orchestrator.evidence.outcome import LAUNCH, Outcome
+from sparkqual.orchestrator.evidence.outline import ArmOutline, CheckOutline, Outline
+from sparkqual.orchestrator.evidence.run import AnyFact
+from sparkqual.orchestrator.evidence.timeline import CONTROLLER, ArmClosed, Attempt
+from sparkqual.orchestrator.verdict.judgement import ArmJudgement, Result
+from sparkqual.orchestrator.verdict.tripwires import totals
+
+
+@dataclass
+class _Seen:
+    measurements: list[Measurement] = field(default_factory=list)
+    cases: list[CaseResult] = field(default_factory=list)
+    hits: list[TripwireHits] = field(default_factory=list)
+    unproven: bool = False
+
+
+def observe(outline: Outline, arm: ArmOutline, facts: Sequence[AnyFact]) -> ArmJudgement:
+    fatal = {wire.name for wire in outline.tripwires if wire.fatal}
+    seen: defaultdict[str, _Seen] = defaultdict(_Seen)
+    builds: dict[str, Build] = {}
+    for fact in facts:
+        if isinstance(fact, Build):
+            builds[fact.node] = _standing(builds.get(fact.node), fact)
+        elif isinstance(fact, TripwireHits) and fact.check and fact.name in fatal:
+            seen[fact.check].hits.append(fact)
+        elif isinstance(fact, Measurement):
+            seen[fact.check].measurements.append(fact)
+            seen[fact.check].unproven |= not fact.reading.outcome.unknown and not _proven(outline, arm, builds, fact)
+        elif isinstance(fact, CaseResult):
+            seen[fact.check].cases.append(fact)
+            seen[fact.check].unproven |= not _proven(outline, arm, builds, fact)
+    checks = {check.name: check for check in outline.checks if check.name in arm.expect}
+    closings = [fact for fact in facts if isinstance(fact, ArmClosed)]
+    launches = max((check.launches for check in checks.values()), default=1)
+    return ArmJudgement(
+        name=arm.name,
+        attempts=sum(isinstance(fact, Attempt) and fact.launch == 1 for fact in facts),
+        closed={closing.launch for closing in closings} >= set(range(1, launches + 1)),
+        builds=tuple(sorted(builds.values(), key=lambda build: outline.rank(build.node) or 0)),
+        results=tuple(_result(arm, checks[name], seen[name]) for name in arm.expect),
+        tripwires=totals((fact for fact in facts if isinstance(fact, TripwireHits)), fatal),
+        reused_from=next((closing.reused_from for closing in closings if closing.reused_from), None),
+    )
+
+
+def _standing(earlier: Build | None, later: Build) -> Build:
+    """Hashing a build again after a reboot confirms its proof, and does not replace it."""
+    confirms = (
+        earlier is not None
+        and earlier.status.proven
+        and later.status is BuildStatus.REUSED
+        and later.tree == earlier.tree
+        and [each.sha256 for each in earlier.artifacts] == [each.sha256 for each in later.artifacts]
+    )
+    return earlier if earlier and confirms else later
+
+
+def _proven(outline: Outline, arm: ArmOutline, builds: dict[str, Build], fact: Committed) -> bool:
+    """Rule 3. A run never measures on an unproven build, but the judge does not take that on trust."""
+
+    def holds(node: str) -> bool:
+        build = builds.get(node)
+        if build is None or not build.status.proven or build.tree != arm.tree:
+            return False
+        return build.status is not BuildStatus.SOURCE or node == CONTROLLER or not outline.builds
+
+    return bool(fact.nodes) and all(map(holds, fact.nodes))
+
+
+def _result(arm: ArmOutline, check: CheckOutline, seen: _Seen) -> Result:
+    expected = arm.expect[check.name]
+    committed: list[Committed] = [*seen.measurements, *seen.cases]
+    red = {(each.launch, each.repeat) for each in seen.measurements if each.reading.outcome.red}
+    red |= {(each.launch, each.repeat) for each in seen.cases if each.case.outcome.red}
+    outcome, reason = _outcome(check, seen)
+    wanted = check.repeat * check.launches
+    if check.repeat > 1 and outcome.red:
+        reason = f"{len(red)} of {wanted} repeats failed: {reason}"
+    return Result(
+        arm=arm.name,
+        check=check.name,
+        kind=check.kind,
+        expected=expected,
+        outcome=outcome,
+        reason=reason,
+        failed=_once(
+            [name for each in seen.measurements for name in each.reading.failed]
+            + [each.case.name for each in seen.cases if each.case.outcome.red]
+        ),
+        pending=not (committed or seen.hits),
+        tripped=_once(hit.name for hit in seen.hits),
+        log_matched=expected.log is not None and any(each.matched == expected.log for each in committed),
+        failures=len(red),
+        measurements=tuple(seen.measurements),
+        cases=tuple(seen.cases),
+    )
+
+
+def _outcome(check: CheckOutline, seen: _Seen) -> tuple[Outcome, str]:
+    if seen.unproven:
+        return Outcome.BLOCKED, "it ran on a build that was not proven fresh"
+    claims = [(each.reading.outcome, each.reading.reason) for each in seen.measurements]
+    claims += [(each.case.outcome, f"{each.case.name}: {each.case.reason}") for each in seen.cases]
+    claims += [(Outcome.FAILED, f"the tripwire {hit.name} fired") for hit in seen.hits]
+    done = len({(each.launch, each.repeat) for each in seen.measurements})
+    wanted = 1 if check.name == LAUNCH else check.repeat * check.launches
+    if done < wanted and not any(outcome.unknown for outcome, _ in claims):
+        progress = f"only {done} of {wanted} repeats finished" if done else "it did not finish"
+        claims.append((Outcome.INCOMPLETE, progress if claims else "it has not run"))
+    return max(claims, key=lambda claim: claim[0].severity)
+
+
+def _once(names: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(names))
