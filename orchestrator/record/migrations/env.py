@@ -1,0 +1,7 @@
+"""Alembic's entry point. `database.migrate` supplies the connection and the transaction."""
+
+from alembic import context
+
+context.configure(connection=context.config.attributes["connection"], render_as_batch=True, transactional_ddl=True)
+with context.begin_transaction():
+    context.run_migrations()

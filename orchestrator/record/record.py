@@ -1,0 +1,196 @@
+"""The record: every run that this controller has made."""
+
+import shutil
+import time
+import zlib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+from pydantic import ConfigDict, Field, TypeAdapter
+from sqlalchemy import delete, insert, or_, select, update
+from sqlmodel import col
+
+from sparkqual.orchestrator.evidence.errors import BadInput, RecordError
+from sparkqual.orchestrator.evidence.outline import Outline
+from sparkqual.orchestrator.evidence.run import AnyFact, Run, State
+from sparkqual.orchestrator.evidence.samples import Sample
+from sparkqual.orchestrator.record.database import Database
+from sparkqual.orchestrator.record.driver import DriverLock, driver_of
+from sparkqual.orchestrator.record.home import Home
+from sparkqual.orchestrator.record.masking import Mask
+from sparkqual.orchestrator.record.tables import AttachmentRow, BlobRow, FactRow, RunRow, SampleRow
+from sparkqual.orchestrator.record.writer import Writer, attach
+from sparkqual.orchestrator.verdict.judge import judge
+from sparkqual.orchestrator.verdict.judgement import Verdict
+
+_LAZY = ConfigDict(defer_build=True)
+_FACT: TypeAdapter[AnyFact] = TypeAdapter(AnyFact, config=_LAZY)
+_SAMPLE: TypeAdapter[Sample] = TypeAdapter(Annotated[Sample, Field(discriminator="fact")], config=_LAZY)
+
+
+class StoredRequest(NamedTuple):
+    check: str
+    name: str
+    sha256: str
+    private: bool
+
+
+class Record:
+    def __init__(self, home: Home | None = None) -> None:
+        self.home = home or Home.default()
+        try:
+            self._database = Database(self.home.made().database)
+        except OSError as error:
+            raise RecordError(f"cannot keep state in {self.home.root}: {error.strerror}") from error
+
+    def close(self) -> None:
+        self._database.close()
+
+    def ids(self, *, recipe: str | None = None, limit: int | None = None) -> list[int]:
+        """Newest first."""
+        query = select(col(RunRow.id)).order_by(col(RunRow.id).desc()).limit(limit)
+        if recipe is not None:
+            query = query.where(col(RunRow.recipe) == recipe)
+        with self._database.reading() as connection:
+            return [number for number in connection.scalars(query) if number is not None]
+
+    def run(self, number: int | None = None) -> Run:
+        """The latest, by default."""
+        if number is None:
+            if not (latest := self.ids(limit=1)):
+                raise BadInput("there are no runs yet: try `sparkqual demo`")
+            number = latest[0]
+        with self._database.reading() as connection:
+            query = select(col(RunRow.started), col(RunRow.outline)).where(col(RunRow.id) == number)
+            row = connection.execute(query).first() if 0 < number < 2**63 else None
+        if row is None:
+            raise BadInput(f"there is no run {number}: `sparkqual runs` lists them")
+        outline = Outline.model_validate_json(row.outline)
+        return self.refresh(Run(id=number, state=State.RUNNING, started=row.started, outline=outline))
+
+    def refresh(self, run: Run) -> Run:
+        """The run with what has been recorded since it was read: the very same object if nothing has."""
+        # Asked before the read, since a driver records the end first and lets go second.
+        driven = self.driver(run.id) is not None
+        newer = select(col(FactRow.body)).where(col(FactRow.run) == run.id, col(FactRow.number) >= len(run.facts))
+        with self._database.reading() as connection:
+            header = select(col(RunRow.state), col(RunRow.ended)).where(col(RunRow.id) == run.id)
+            if (row := connection.execute(header).first()) is None:
+                return run
+            facts = tuple(map(_FACT.validate_json, connection.scalars(newer.order_by(col(FactRow.number)))))
+        state = State.INTERRUPTED if row.state == State.RUNNING and not driven else State(row.state)
+        if not facts and (state, row.ended) == (run.state, run.ended):
+            return run
+        return run.model_copy(update={"state": state, "ended": row.ended, "facts": run.facts + facts})
+
+    def runs(
+        self,
+        *,
+        recipe: str | None = None,
+        verdict: Verdict | None = None,
+        since: float | None = None,
+        until: float | None = None,
+    ) -> Iterator[Run]:
+        """Newest first, each read only when it is asked for."""
+        query = select(col(RunRow.id)).order_by(col(RunRow.id).desc()).limit(100)
+        if recipe is not None:
+            query = query.where(col(RunRow.recipe) == recipe)
+        if verdict is not None:
+            query = query.where(or_(col(RunRow.verdict) == verdict, col(RunRow.verdict).is_(None)))
+        if since is not None:
+            query = query.where(col(RunRow.started) >= since)
+        if until is not None:
+            query = query.where(col(RunRow.started) < until)
+        page = query
+        while True:
+            with self._database.reading() as connection:
+                numbers = list(connection.scalars(page))
+            if not numbers:
+                return
+            yield from (run for run in map(self.run, numbers) if verdict is None or judge(run).verdict is verdict)
+            page = query.where(col(RunRow.id) < numbers[-1])
+
+    def samples(self, run: int, after: int = 0) -> Iterator[tuple[int, Sample]]:
+        """Oldest first, each with the cursor to pass as `after` for those that follow it."""
+        query = select(col(SampleRow.id), col(SampleRow.body)).where(col(SampleRow.run) == run)
+        while True:
+            with self._database.reading() as connection:
+                page = query.where(col(SampleRow.id) > after).order_by(col(SampleRow.id)).limit(2000)
+                rows = connection.execute(page).all()
+            if not rows:
+                return
+            yield from ((row.id, _SAMPLE.validate_json(row.body)) for row in rows)
+            after = rows[-1].id
+
+    def attachment(self, sha256: str) -> bytes:
+        """A file that an outline names, or a request's body."""
+        with self._database.reading() as connection:
+            query = select(col(BlobRow.deflated)).where(col(BlobRow.sha256) == sha256)
+            return zlib.decompress(connection.execute(query).scalar_one())
+
+    def requests(self, run: int) -> list[StoredRequest]:
+        columns = map(col, (AttachmentRow.check, AttachmentRow.name, AttachmentRow.sha256, AttachmentRow.private))
+        query = select(*columns).where(col(AttachmentRow.run) == run, col(AttachmentRow.check) != "")
+        with self._database.reading() as connection:
+            return sorted(StoredRequest(*row) for row in connection.execute(query))
+
+    def log(self, run: int, name: str) -> Path:
+        """The file may not exist: a job may have printed nothing, and `prune` removes logs."""
+        return self.home.log(run, name)
+
+    def plan(self, run: int) -> str:
+        with self._database.reading() as connection:
+            return connection.execute(select(col(RunRow.plan)).where(col(RunRow.id) == run)).scalar_one()
+
+    def handovers(self) -> dict[int, str]:
+        """The runs that may still hold nodes."""
+        query = select(col(RunRow.id), col(RunRow.handover)).where(col(RunRow.handover).is_not(None))
+        with self._database.reading() as connection:
+            return {row.id: row.handover for row in connection.execute(query)}
+
+    def hand_over(self, run: int, handover: str | None) -> None:
+        with self._database.writing() as connection:
+            connection.execute(update(RunRow).where(col(RunRow.id) == run), {"handover": handover})
+
+    def driver(self, run: int) -> int | None:
+        return driver_of(self.home.run(run))
+
+    def begin(self, outline: Outline, plan: str, attachments: Mapping[str, bytes], mask: Mask) -> Writer:
+        started = time.time()
+        row = {"recipe": outline.recipe, "state": State.RUNNING, "started": started, "plan": plan}
+        with self._database.writing() as connection:
+            number = connection.execute(insert(RunRow), row | {"outline": outline.model_dump_json()}).lastrowid
+            attach(connection, number, attachments, private=True)
+            shutil.rmtree(self.home.run(number), ignore_errors=True)  # left by a database that is gone
+            lock = self._lock(number)
+        run = Run(id=number, state=State.RUNNING, started=started, outline=outline)
+        return Writer(self.home, self._database, lock, run, mask)
+
+    def take_over(self, number: int, mask: Mask) -> Writer:
+        """Become the driver of a run that did not finish."""
+        lock = self._lock(number)
+        with self._database.writing() as connection:
+            unfinished = update(RunRow).where(col(RunRow.id) == number, col(RunRow.state) != State.FINISHED)
+            taken = connection.execute(unfinished, {"state": State.RUNNING, "ended": None, "verdict": None}).rowcount
+        if not taken:
+            lock.release()
+            raise BadInput(f"run {number} has finished")
+        return Writer(self.home, self._database, lock, self.run(number), mask)
+
+    def forget(self, numbers: list[int]) -> None:
+        with self._database.writing() as connection:
+            for number in numbers:
+                connection.execute(delete(RunRow).where(col(RunRow.id) == number))
+            connection.execute(delete(BlobRow).where(col(BlobRow.sha256).not_in(select(col(AttachmentRow.sha256)))))
+        for number in numbers:
+            shutil.rmtree(self.home.run(number), ignore_errors=True)
+
+    def compact(self) -> None:
+        self._database.compact()
+
+    def _lock(self, number: int) -> DriverLock:
+        try:
+            return DriverLock(self.home.run(number))
+        except OSError as error:
+            raise RecordError(f"cannot write to {self.home.run(number)}: {error.strerror}") from error

@@ -1,0 +1,138 @@
+"""The one writer of a run. Commits happen on a thread of their own, several facts to a transaction."""
+
+import asyncio
+import hashlib
+import queue
+import threading
+import time
+import zlib
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from pathlib import Path
+
+from sqlalchemy import Connection, update
+from sqlalchemy.dialects.sqlite import insert
+from sqlmodel import col
+
+from sparkqual.orchestrator.evidence.errors import RecordError
+from sparkqual.orchestrator.evidence.run import AnyFact, Run, State
+from sparkqual.orchestrator.evidence.samples import Sample
+from sparkqual.orchestrator.record.database import Database
+from sparkqual.orchestrator.record.driver import DriverLock
+from sparkqual.orchestrator.record.home import Home
+from sparkqual.orchestrator.record.masking import Mask
+from sparkqual.orchestrator.record.tables import AttachmentRow, BlobRow, FactRow, RunRow, SampleRow
+from sparkqual.orchestrator.verdict.judge import judge
+
+LINGER = 0.05
+"""How long a fact that nobody waits for may stay uncommitted, so that it can share a transaction."""
+Write = Callable[[Connection], object]
+Entry = tuple[int, AnyFact] | Sample | Write | Future[None] | None
+
+
+class Writer:
+    def __init__(self, home: Home, database: Database, lock: DriverLock, run: Run, mask: Mask) -> None:
+        self.id = run.id
+        self.mask = mask
+        self.facts = list(run.facts)
+        self.listener: Callable[[AnyFact], None] | None = None
+        self._home, self._database, self._lock, self._header = home, database, lock, run
+        self._queue: queue.SimpleQueue[Entry] = queue.SimpleQueue()
+        self._urgent = threading.Event()
+        self._failure: Exception | None = None
+        self._thread = threading.Thread(target=self._commit_until_closed, name="record", daemon=True)
+        self._thread.start()
+
+    @property
+    def run(self) -> Run:
+        return self._header.model_copy(update={"facts": tuple(self.facts)})
+
+    def log(self, name: str) -> Path:
+        return self._home.log(self.id, name)
+
+    def add(self, fact: AnyFact) -> None:
+        """Append a fact. It is durable after `flush`, or a moment later."""
+        if self._failure:
+            raise self._failure
+        fact = self.mask.model(fact)
+        self._queue.put((len(self.facts), fact))
+        self.facts.append(fact)
+        if self.listener:
+            self.listener(fact)
+
+    def sample(self, sample: Sample) -> None:
+        self._queue.put(sample)
+
+    def store_request(self, check: str, name: str, body: bytes, *, private: bool) -> None:
+        self._queue.put(lambda connection: attach(connection, self.id, {name: body}, check=check, private=private))
+
+    def hand_over(self, handover: str | None) -> None:
+        self._set(handover=handover)
+
+    async def flush(self) -> None:
+        done: Future[None] = Future()
+        done.set_running_or_notify_cancel()
+        self._queue.put(done)
+        self._urgent.set()
+        await asyncio.wrap_future(done)
+
+    def close(self, state: State) -> Run:
+        """Record how the run ended, and give up the right to drive it."""
+        self._header = self._header.model_copy(update={"state": state, "ended": time.time()})
+        try:
+            self._set(state=state, ended=self._header.ended, verdict=judge(self.run).verdict)
+        finally:
+            self._queue.put(None)
+            self._urgent.set()
+            self._thread.join()
+            self._lock.release()
+        if self._failure:
+            raise self._failure
+        return self.run
+
+    def _set(self, **values: object) -> None:
+        self._queue.put(lambda connection: connection.execute(update(RunRow).where(col(RunRow.id) == self.id), values))
+
+    def _commit_until_closed(self) -> None:
+        while True:
+            batch = [self._queue.get()]
+            self._urgent.wait(LINGER)
+            self._urgent.clear()
+            batch += [self._queue.get() for _ in range(self._queue.qsize())]
+            # After one failure nothing more is written: a record may be short, but never has a hole.
+            if self._failure is None:
+                try:
+                    self._commit(batch)
+                except RecordError as error:
+                    self._failure = RecordError(f"{error}. What was recorded stands: make room, then resume the run")
+                except Exception as bug:  # noqa: BLE001 - raised again on the run's own thread
+                    self._failure = bug
+            for entry in batch:
+                if isinstance(entry, Future):
+                    entry.set_exception(self._failure) if self._failure else entry.set_result(None)
+            if any(entry is None for entry in batch):
+                return
+
+    def _commit(self, batch: list[Entry]) -> None:
+        facts = [
+            {"run": self.id, "number": entry[0], "kind": entry[1].fact, "body": entry[1].model_dump_json()}
+            for entry in batch
+            if isinstance(entry, tuple)
+        ]
+        samples = [{"run": self.id, "body": entry.model_dump_json()} for entry in batch if isinstance(entry, Sample)]
+        with self._database.writing() as connection:
+            for table, rows in ((FactRow, facts), (SampleRow, samples)):
+                if rows:
+                    connection.execute(insert(table), rows)
+            for entry in batch:
+                if callable(entry):
+                    entry(connection)
+
+
+def attach(connection: Connection, run: int, bodies: Mapping[str, bytes], check: str = "", *, private: bool) -> None:
+    for name, body in bodies.items():
+        sha256 = hashlib.sha256(body).hexdigest()
+        blob = {"sha256": sha256, "deflated": zlib.compress(body, 1)}
+        tie = {"run": run, "check": check, "name": name, "sha256": sha256, "private": private}
+        connection.execute(insert(BlobRow).on_conflict_do_nothing(), blob)
+        connection.execute(insert(AttachmentRow).on_conflict_do_nothing(), tie)
