@@ -1,0 +1,107 @@
+"""A change taken apart: one tree for each of its hunks, with only that hunk reverted."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from sparkqual.orchestrator.evidence.errors import BadInput, Problem
+from sparkqual.orchestrator.source.entry import SYMLINK, Entry, blob_id, placed
+from sparkqual.orchestrator.source.globs import select
+from sparkqual.orchestrator.source.store import Store
+
+MOST_HUNKS = 200
+
+_HUNK = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@.*\n((?:[-+ \\].*\n)+)", re.MULTILINE)
+_LINE = re.compile(rb".*\n|.+")
+
+
+@dataclass(frozen=True)
+class Hunk:
+    file: str
+    line: int
+    """The first that differs, in the changed file. It is 1 for a change to the file as a whole."""
+    label: str
+    tree: str
+
+
+class _Reversal(NamedTuple):
+    file: str
+    line: int
+    label: str
+    changes: Mapping[str, Entry | None]
+    contents: tuple[bytes, ...] = ()
+
+
+def hunks(store: Store, parent_tree: str, tree: str, paths: Sequence[str] = ()) -> list[Hunk]:
+    """The hunks are those that `git diff` shows, in its order."""
+    before, after = store.entries(parent_tree), store.entries(tree)
+    origins = _origins(store, parent_tree, tree)
+    if not origins:
+        raise BadInput(Problem("there is no change to take hunks from", "Give the arm a source unlike its parent's."))
+    if not (chosen := select(origins, paths)):
+        cause = f"`paths` matches none of the changed files: {', '.join(sorted(origins)[:10])}"
+        raise BadInput(Problem(cause, "Paths start at the source's root, and `**` crosses folders."))
+    reversals: list[_Reversal] = []
+    for path in chosen:
+        reversals += _reversals(store, path, origins[path], before.get(origins[path]), after.get(path))
+        if len(reversals) > MOST_HUNKS:
+            raise BadInput(Problem(f"the change has more than {MOST_HUNKS} hunks", "Narrow it with `paths`."))
+    return [
+        Hunk(each.file, each.line, each.label, store.write(placed(after, each.changes), each.contents))
+        for each in reversals
+    ]
+
+
+def _origins(store: Store, parent_tree: str, tree: str) -> dict[str, str]:
+    """Each changed path, with the one that it had before."""
+    records = iter(store.git.records("diff-tree", "-r", "-z", "--name-status", "--find-renames", parent_tree, tree))
+    origins = {}
+    for status in records:
+        origin = next(records)
+        origins[next(records) if status.startswith("R") else origin] = origin
+    return origins
+
+
+def _reversals(store: Store, path: str, origin: str, old: Entry | None, new: Entry | None) -> Iterator[_Reversal]:
+    if not old or not new:
+        yield _Reversal(path, 1, "deleted file" if old else "new file", {path: old})
+        return
+    if origin != path:
+        yield _Reversal(path, 1, f"renamed from {origin}", {path: None, origin: new})
+    if old != new and SYMLINK in (old.mode, new.mode):
+        yield _Reversal(path, 1, "symbolic link", {path: old})
+        return
+    if old.mode != new.mode:
+        yield _Reversal(path, 1, f"mode {old.mode[3:]} to {new.mode[3:]}", {path: Entry(old.mode, new.sha)})
+    if old.sha != new.sha:
+        yield from _content_reversals(store, path, old, new)
+
+
+def _content_reversals(store: Store, path: str, old: Entry, new: Entry) -> Iterator[_Reversal]:
+    if not (found := list(_HUNK.finditer(store.git.run("diff", old.sha, new.sha)))):
+        yield _Reversal(path, 1, "binary file", {path: Entry(new.mode, old.sha)})
+        return
+    old_lines, new_lines = (_LINE.findall(content) for _, content in store.blobs([old.sha, new.sha]))
+    for hunk in found:
+        restored, replaced = _span(hunk[1], hunk[2]), _span(hunk[3], hunk[4])
+        content = b"".join(new_lines[: replaced.start] + old_lines[restored] + new_lines[replaced.stop :])
+        body = hunk[5].split(b"\n")
+        context = next(count for count, line in enumerate(body) if not line.startswith(b" "))
+        changes = {path: Entry(new.mode, blob_id(content))}
+        yield _Reversal(path, replaced.start + context + 1, _label(body), changes, (content,))
+
+
+def _span(first: bytes, count: bytes | None) -> slice:
+    length = int(count or 1)
+    start = int(first) - 1 if length else int(first)
+    return slice(start, start + length)
+
+
+def _label(body: list[bytes]) -> str:
+    """The first line that the hunk adds, or else removes."""
+    for sign in (b"+", b"-"):
+        for line in body:
+            if line.startswith(sign) and (text := " ".join(line[1:].decode(errors="replace").split())):
+                return f"{sign.decode()} {text if len(text) <= 72 else text[:71] + '…'}"
+    return "blank lines"
