@@ -1,18 +1,35 @@
 """The `checks` of a recipe."""
 
 from enum import StrEnum
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import Field, JsonValue
+from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 
-from sparkqual.orchestrator.spec.model import Spec
-from sparkqual.orchestrator.spec.values import Duration, Fraction, Name, Regex, Template
+from sparkqual.orchestrator.spec.model import Flaw, Spec, nearest, suggestion
+from sparkqual.orchestrator.spec.values import (
+    MAX_SIZES,
+    Count,
+    Duration,
+    Fraction,
+    Json,
+    Many,
+    Name,
+    Regex,
+    Sizes,
+    Template,
+    Text,
+)
 
 RunnerName = Literal[
     "auto", "doctest", "gtest", "catch2", "ctest", "pytest", "unittest", "zig", "cargo", "go", "junit",
     "observations", "exit",
 ]  # fmt: skip
 Figure = Literal["decode", "prefill", "ttft", "itl"]
+Streams = Annotated[int, Field(ge=1, le=4096)]
+Warmers = Annotated[
+    Annotated[bool, Tag("<flag>")] | Annotated[dict[Count, Count], Tag("<sizes>")],
+    Discriminator(lambda value: "<sizes>" if isinstance(value, dict) else "<flag>"),
+]
 
 
 class Where(StrEnum):
@@ -30,7 +47,7 @@ class Api(StrEnum):
 
 class CommonCheck(Spec):
     timeout: Duration | None = None
-    repeat: int = 1
+    repeat: Annotated[int, Field(ge=1, le=100_000)] = 1
     requires: Template | None = None
 
     @property
@@ -50,7 +67,7 @@ class TestCheck(CommonCheck):
     run: Template
     runner: RunnerName = "auto"
     results: Template | None = None
-    min_cases: int = 1
+    min_cases: Count = 1
     against: Name | None = None
     nodes: Where = Where.ANY
     engine: bool = False
@@ -58,6 +75,16 @@ class TestCheck(CommonCheck):
     @property
     def needs_engine(self) -> bool:
         return self.engine
+
+    @model_validator(mode="after")
+    def _countable(self) -> Self:
+        if self.runner == "junit" and not self.results:
+            raise Flaw("`runner: junit` needs `results`", "Add the path of the XML file that the command writes.")
+        if self.results and self.runner not in ("junit", "auto"):
+            raise Flaw(f"`runner: {self.runner}` reads no `results`", "Use `runner: junit`.", ("results",))
+        if self.runner == "exit" and self.min_cases > 1:
+            raise Flaw("`runner: exit` counts no cases", "Choose a runner that does.", ("min_cases",))
+        return self
 
 
 class FindingsCheck(CommonCheck):
@@ -73,62 +100,106 @@ class FindingsCheck(CommonCheck):
 
 
 class EngineCheck(CommonCheck):
-    extra: dict[str, JsonValue] = {}
+    extra: Json = {}
     """More fields for every request body, over those of `serve.extra`."""
 
 
 class ProbeCheck(EngineCheck):
     kind: Literal["probe"]
     api: Api = Api.CHAT
-    tokens: tuple[int, ...] = ()
-    """Ranges such as `10340..10370` are spelt out on reading."""
-    neighbours: int = 0
-    warm_prefix: bool | dict[int, int] = False
-    min_cached: int | None = None
+    tokens: Sizes = ()
+    neighbours: Annotated[int, Field(ge=0, le=MAX_SIZES // 2)] = 0
+    warm_prefix: Warmers = False
+    min_cached: Annotated[int, Field(ge=0)] | None = None
     tool: bool = False
-    output: int = 64
+    output: Count = 64
     stall: Duration = 300
-    requests: str | None = None
+    requests: Text | None = None
+
+    @property
+    def sizes(self) -> set[int]:
+        """`tokens` with their neighbours."""
+        return {size + step for size in self.tokens for step in range(-self.neighbours, self.neighbours + 1)}
+
+    @model_validator(mode="after")
+    def _has_cases(self) -> Self:
+        if not self.tokens and not self.requests:
+            raise Flaw("a probe needs `tokens` or `requests`", "Add sizes, such as `tokens: [512, 4096]`.")
+        if self.tool and self.api is Api.COMPLETIONS:
+            raise Flaw("the completions API has no tools", "Use `api: chat` or `api: responses`.", ("tool",))
+        for size in self.warm_prefix if isinstance(self.warm_prefix, dict) else ():
+            if size not in self.sizes:
+                raise Flaw(f"{size} is not among `tokens`", "Write {SIZE: WARMER_SIZE}.", ("warm_prefix", str(size)))
+        return self
 
 
 class SoakCheck(EngineCheck):
     kind: Literal["soak"]
     duration: Duration
-    streams: int = 4
-    tokens: int = 1024
-    output: int = 256
-    temperature: float = 0.7
-    turns: int = 8
+    streams: Streams = 4
+    tokens: Count = 1024
+    output: Count = 256
+    temperature: Annotated[float, Field(ge=0)] = 0.7
+    turns: Count = 8
     stall: Duration = 300
     stop_on: Literal["first_failure"] | None = None
-    requests: str | None = None
+    requests: Text | None = None
     run: Template | None = None
 
     @property
     def limit(self) -> float:
         return self.timeout or 3 * self.duration + 3600
 
+    @model_validator(mode="after")
+    def _can_finish(self) -> Self:
+        if self.requests and self.run:
+            raise Flaw("a soak has one workload", "Keep either `requests` or `run`.", ("run",))
+        if self.timeout and self.timeout <= self.duration:
+            raise Flaw("the soak would time out before its `duration`", "Raise or remove `timeout`.", ("timeout",))
+        return self
+
 
 class BenchCheck(EngineCheck):
     kind: Literal["bench"]
-    tokens: int = 2048
-    output: int = 128
-    streams: tuple[int, ...] = (1,)
-    rounds: int = 8
-    launches: int = 1
+    tokens: Count = 2048
+    output: Count = 128
+    streams: Annotated[Many[Streams], Field(min_length=1)] = (1,)
+    rounds: Count = 8
+    launches: Count = 1
     against: Name | None = None
     tolerance: Fraction = 0.03
-    gate: tuple[Figure, ...] = ("decode",)
+    gate: Annotated[Many[Figure], Field(min_length=1)] = ("decode",)
 
 
 class ParityCheck(EngineCheck):
     kind: Literal["parity"]
     against: Name
-    tokens: tuple[int, ...] = (64, 512)
-    output: int = 64
-    logprobs: float | None = None
+    tokens: Annotated[Sizes, Field(min_length=1)] = (64, 512)
+    output: Count = 64
+    logprobs: Annotated[float, Field(ge=0)] | None = None
 
 
-Check = Annotated[
-    TestCheck | FindingsCheck | ProbeCheck | SoakCheck | BenchCheck | ParityCheck, Field(discriminator="kind")
-]
+AnyCheck = TestCheck | FindingsCheck | ProbeCheck | SoakCheck | BenchCheck | ParityCheck
+KINDS = tuple(get_args(model.model_fields["kind"].annotation)[0] for model in get_args(AnyCheck))
+
+
+def _of_a_kind(data: Any) -> Any:
+    if isinstance(data, CommonCheck):
+        return data
+    if not isinstance(data, dict):
+        raise Flaw("a check is a mapping with a `kind`", "Write it like {kind: test, run: make test}.")
+    if "kind" not in data:
+        if key := nearest("kind", data):
+            raise Flaw(f"unknown key `{key}`", "Did you mean `kind`?", (key,))
+        raise Flaw("`kind` is missing", f"Choose from: {', '.join(KINDS)}.")
+    if data["kind"] not in KINDS:
+        raise Flaw(f"`{data['kind']}` is not a kind of check", suggestion(str(data["kind"]), KINDS), ("kind",))
+    return data
+
+
+Check = Annotated[AnyCheck, Field(discriminator="kind"), BeforeValidator(_of_a_kind)]
+
+
+def reference_of(check: AnyCheck) -> str | None:
+    """The arm that a check is compared with."""
+    return None if isinstance(check, ProbeCheck | SoakCheck) else check.against

@@ -1,9 +1,101 @@
 """The root of both file formats."""
 
-from pydantic import BaseModel, ConfigDict
+import difflib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from pydantic import BaseModel, ConfigDict, GetJsonSchemaHandler, ValidationInfo, model_validator
+from pydantic.json_schema import JsonSchemaValue
+from pydantic_core import CoreSchema
+
+Loc = tuple[str | int, ...]
+"""The keys and indexes that lead to a value."""
+FROM_FILE = "from a user's file"
+"""The validation context in which only the documented keys exist."""
+
+
+class Flaw(ValueError):
+    """What a validator raises. `at` leads from the value being validated to the part at fault."""
+
+    def __init__(self, cause: str, fix: str = "", at: Loc = ()) -> None:
+        super().__init__(cause)
+        self.cause, self.fix, self.at = cause, fix, at
+
+
+@dataclass(frozen=True)
+class UnknownKey:
+    """Takes the place of an unknown key's value, which carries the right keys into pydantic's error."""
+
+    known: tuple[str, ...]
+
+
+def nearest(word: str, choices: Iterable[str]) -> str | None:
+    folded = {choice.lower().replace("-", "_"): choice for choice in choices}
+    matches = difflib.get_close_matches(word.lower().replace("-", "_"), folded, n=1, cutoff=0.7)
+    return folded[matches[0]] if matches else None
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """The fix for a name that is not among `choices`."""
+    names = list(choices)
+    if match := nearest(word, names):
+        return f"Did you mean `{match}`?"
+    if not names:
+        return "None is defined."
+    return f"Choose from: {', '.join(names[:24])}{', …' if len(names) > 24 else ''}."
 
 
 class Spec(BaseModel):
     """A part of a user's file. It reads from YAML scalars kept as text, and from its own JSON."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, populate_by_name=True)
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        defer_build=True,
+        populate_by_name=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+    )
+
+    shorthand: ClassVar[str | None] = None
+    """The key that a bare value stands for."""
+    sugar: ClassVar[tuple[str, ...]] = ()
+    """Keys that `expand` turns into fields."""
+    internal: ClassVar[tuple[str, ...]] = ()
+    """Fields that a file cannot set."""
+
+    @classmethod
+    def expand(cls, data: dict[str, Any]) -> dict[str, Any]:
+        """Rewrite short forms as long ones."""
+        return data
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read(cls, data: object, info: ValidationInfo) -> object:
+        if cls.shorthand and isinstance(data, str):
+            data = {cls.shorthand: data}
+        if not isinstance(data, dict):
+            return data
+        if info.context == FROM_FILE:
+            fields = {field.alias or name: field for name, field in cls.model_fields.items()}
+            known = tuple(key for key in (*fields, *cls.sugar) if key not in cls.internal)
+            data = {
+                key: value if key in known else UnknownKey(known)
+                for key, value in data.items()
+                # A heading with nothing under it, such as `env:`, is as good as absent.
+                if not (value is None and key in fields and fields[key].default in ({}, (), ""))
+            }
+        return cls.expand(data)
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, core: CoreSchema, handler: GetJsonSchemaHandler) -> JsonSchemaValue:
+        reference = handler(core)
+        schema = handler.resolve_ref_schema(reference)
+        for name in cls.internal:
+            schema["properties"].pop(name, None)
+        if cls.shorthand and "properties" in schema:
+            long_form = dict(schema)
+            schema.clear()
+            schema["anyOf"] = [long_form["properties"][cls.shorthand], long_form]
+        return reference

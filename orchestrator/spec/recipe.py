@@ -1,14 +1,25 @@
 """The recipe file."""
 
-from typing import Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, JsonValue
+from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from sparkqual.orchestrator.evidence.outcome import Expect
 from sparkqual.orchestrator.spec.checks import Check
-from sparkqual.orchestrator.spec.model import Spec
+from sparkqual.orchestrator.spec.model import Flaw, Spec, suggestion
 from sparkqual.orchestrator.spec.serve import Serve, Tripwire
-from sparkqual.orchestrator.spec.values import Duration, Name, Regex, RelativePath, Template
+from sparkqual.orchestrator.spec.values import (
+    Count,
+    Duration,
+    Env,
+    Many,
+    Name,
+    Regex,
+    RelativePath,
+    Template,
+    Text,
+    Vars,
+)
 
 
 class RemotePatch(Spec):
@@ -17,13 +28,9 @@ class RemotePatch(Spec):
     path: Template
 
 
-class Source(Spec):
-    repo: Template
-    ref: Template | None = None
-    patches: tuple[Template | RemotePatch, ...] = ()
-
-
 class File(Spec):
+    shorthand = "path"
+
     path: Template
 
 
@@ -31,12 +38,33 @@ class Image(Spec):
     image: Template
 
 
+def _form(value: object) -> str:
+    return "<mapping>" if isinstance(value, dict | Spec) else "<text>"
+
+
+def _input_form(value: object) -> str:
+    return "<image>" if isinstance(value, Image) or (isinstance(value, dict) and "image" in value) else "<file>"
+
+
+Patch = Annotated[Annotated[Template, Tag("<text>")] | Annotated[RemotePatch, Tag("<mapping>")], Discriminator(_form)]
+Product = Annotated[Annotated[RelativePath, Tag("<text>")] | Annotated[Image, Tag("<mapping>")], Discriminator(_form)]
+Pinned = Annotated[Annotated[File, Tag("<file>")] | Annotated[Image, Tag("<image>")], Discriminator(_input_form)]
+
+
+class Source(Spec):
+    shorthand = "repo"
+
+    repo: Template
+    ref: Template | None = None
+    patches: Many[Patch] = ()
+
+
 class BuildSpec(Spec):
     run: Template
-    artifacts: tuple[RelativePath | Image, ...]
-    must_log: tuple[str, ...] = ()
-    keep: tuple[RelativePath, ...] = ()
-    inputs: tuple[RelativePath, ...] = ()
+    artifacts: Annotated[Many[Product], Field(min_length=1)]
+    must_log: Many[Text] = ()
+    keep: Many[RelativePath] = ()
+    inputs: Many[RelativePath] = ()
     nodes: Literal["all", "head"] = "all"
     timeout: Duration = 3600
 
@@ -46,55 +74,89 @@ class Edit(Spec):
     find: str
     replace: str
 
+    @model_validator(mode="after")
+    def _changes_something(self) -> Self:
+        if not self.find:
+            raise Flaw("`find` cannot be empty", "Give text that occurs exactly once in the file.", ("find",))
+        if self.find == self.replace:
+            raise Flaw("the edit changes nothing", "Make `replace` differ from `find`.", ("replace",))
+        return self
+
 
 class Overlay(Spec):
     arm: Name = Field(alias="from")
-    paths: tuple[RelativePath, ...]
+    paths: Annotated[Many[RelativePath], Field(min_length=1)]
 
 
 class Mutate(Spec):
-    """`mutate: hunks`, or `mutate: {hunks: true, paths, checks}`."""
+    """`mutate: hunks`, or `mutate: {hunks: true, paths, checks, against}`."""
 
-    hunks: Literal[True] = True
-    paths: tuple[str, ...] = ()
-    checks: tuple[Name, ...] | None = None
+    hunks: Annotated[Literal[True], BeforeValidator(lambda value: value in (True, "true", "True") or value)] = True
+    paths: Many[Text] = ()
+    checks: Annotated[Many[Name], Field(min_length=1)] | None = None
+    against: Name | None = None
+    """The arm whose difference from this one is cut into hunks, if not the parent."""
+
+
+def _mutate(value: object) -> object:
+    if isinstance(value, str) and value != "hunks":
+        raise Flaw(f"`{value}` is not a way to mutate", suggestion(value, ["hunks"]))
+    return {} if value == "hunks" else value
 
 
 class ExpectSpec(Spec):
+    shorthand = "outcome"
+
     outcome: Expect = Expect.PASS
-    cases: tuple[str, ...] = ()
+    cases: Many[Text] = ()
     only: bool = False
     log: Regex | None = None
     why: str | None = None
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        if self.cases and self.outcome is Expect.PASS:
+            raise Flaw("`cases` names those that must fail, but a pass is expected", "Add `outcome: fail`.", ("cases",))
+        if self.only and not self.cases:
+            raise Flaw("`only` needs `cases`", "List the cases that must fail.", ("only",))
+        return self
 
 
 class Arm(Spec):
     parent: Name | None = Field(None, alias="from")
     source: Source | None = None
     ref: Template | None = None
-    patches: tuple[Template | RemotePatch, ...] = ()
-    edits: tuple[Edit, ...] = ()
+    patches: Many[Patch] = ()
+    edits: Many[Edit] = ()
     overlay: Overlay | None = None
-    vars: dict[str, JsonValue] = {}
-    env: dict[str, Template] = {}
+    vars: Vars = {}
+    env: Env = {}
     rebuild: bool = False
-    mutate: Mutate | None = None
-    checks: tuple[Name, ...] | None = None
+    mutate: Annotated[Mutate, BeforeValidator(_mutate, json_schema_input_type=Mutate | Literal["hunks"])] | None = None
+    checks: Many[Name] | None = None
     expect: dict[Name, ExpectSpec] = {}
 
 
+def _arm(value: Any) -> Any:
+    return {} if value is None else value
+
+
 class Recipe(Spec):
+    sugar = ("extends",)
+
     name: Name
     title: str = ""
-    world: int | None = None
+    world: Count | None = None
     source: Source | None = None
-    vars: dict[str, JsonValue] = {}
-    env: dict[str, Template] = {}
-    inputs: tuple[File | Image, ...] = ()
+    vars: Vars = {}
+    env: Env = {}
+    inputs: Many[Pinned] = ()
     build: BuildSpec | None = None
     serve: Serve | None = None
     tripwires: dict[Name, Tripwire] = {}
-    checks: dict[Name, Check]
-    arms: dict[Name, Arm] = {"main": Arm()}
-    scope: tuple[str, ...] = ()
-    redact: tuple[str, ...] = ()
+    checks: Annotated[dict[Name, Check], Field(min_length=1)]
+    arms: Annotated[
+        dict[Name, Annotated[Arm, BeforeValidator(_arm, json_schema_input_type=Arm | None)]], Field(min_length=1)
+    ] = Field(default_factory=lambda: {"main": Arm()})
+    scope: Many[str] = ()
+    redact: Many[Text] = ()

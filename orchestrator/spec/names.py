@@ -1,0 +1,86 @@
+"""What a template can name, and what goes wrong when it names something else."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+
+from sparkqual.orchestrator.evidence.errors import BadInput, Problem
+
+DEFERRED = re.compile("\0(~|[A-Za-z0-9_]+)\0")
+"""A secret by its name, or `~` for a home not yet known. These travel through a template in place of the value."""
+UNKNOWN_HOME = "\0~\0"
+
+
+class TemplateError(BadInput):
+    """`line` counts from 0 within the template."""
+
+    def __init__(self, cause: str, fix: str = "") -> None:
+        super().__init__(Problem(cause, fix))
+        self.cause, self.fix = cause, fix
+        self.line: int | None = None
+
+
+class Absent(TemplateError):
+    """A name has no value. `| default(…)` and `is defined` can answer for it."""
+
+
+class Lacking(Absent):
+    """This node has no such value, though another might."""
+
+
+class Unset(Absent):
+    """A required var was not given."""
+
+
+class Names(Mapping[str, object]):
+    """`vars`, `env` or `secrets`. Each value is worked out when first used, so that one may refer to another."""
+
+    def __init__(self, label: str, keys: Callable[[], Iterator[str]], compute: Callable[[str], object]) -> None:
+        self.label, self._keys, self._compute = label, keys, compute
+        self._values: dict[str, object] = {}
+        self._pending: set[str] = set()
+
+    def value(self, name: str) -> object:
+        if name not in self._values:
+            if name in self._pending:
+                raise TemplateError(f"`{self.label}.{name}` is defined in terms of itself")
+            self._pending.add(name)
+            try:
+                self._values[name] = self._compute(name)
+            finally:
+                self._pending.discard(name)
+        return self._values[name]
+
+    def __getitem__(self, name: str) -> object:
+        try:
+            return self.value(name)
+        except Absent:
+            raise KeyError(name) from None
+
+    def __iter__(self) -> Iterator[str]:
+        return self._keys()
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def __str__(self) -> str:
+        raise TemplateError(f"`{self.label}` is not one value", f"Name one, as in `{self.label}.NAME`.")
+
+
+@dataclass(frozen=True)
+class Node:
+    name: str
+    address: str
+    home: str
+    vars: Names
+
+    def __str__(self) -> str:
+        raise TemplateError("a node is not one value", "Use its `.address` or `.name`, or `| endpoints(PORT)`.")
+
+
+class Raw(str):
+    """Text that the recipe's author wants read as shell syntax."""
+
+
+def endpoint(address: str, port: object) -> str:
+    return f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
