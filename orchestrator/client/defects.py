@@ -1,0 +1,46 @@
+"""Signs of a broken engine in text that ended well."""
+
+import json
+import re
+
+from sparkqual.orchestrator.client.reply import Reply
+
+_CONTROL = re.compile(
+    r"<[|\uff5c][\w\u2581.-]{1,48}[|\uff5c]>|</s>|<(?:unk|pad|bos|eos|(?:start|end)_of_turn)>|\[/?INST\]"
+)
+_TOOL_MARKUP = re.compile(r"</?(?:tool_call|tool_response|function_calls)>|</?[|\uff5c]DSML[|\uff5c]|\[TOOL_CALLS\]")
+
+_LOOP_CHARS = 240
+_LOOP_TIMES = 6
+
+
+def leaked_token(reply: Reply, body: bytes) -> str:
+    """A special token or tool markup in the output, unless the request spelt it first."""
+    # Models do think aloud about their tool markup.
+    found = _CONTROL.findall(reply.thoughts + reply.text) + _TOOL_MARKUP.findall(reply.text)
+    return next((str(token) for token in found if not _spelt(token, body)), "")
+
+
+def _spelt(token: str, body: bytes) -> bool:
+    return token.encode() in body or json.dumps(token)[1:-1].encode() in body
+
+
+def loops(reply: Reply) -> bool:
+    """Whether the reasoning or the answer ends in one piece of text, over and over."""
+    return _ends_in_loop(reply.thoughts) or _ends_in_loop(reply.text)
+
+
+def _ends_in_loop(text: str) -> bool:
+    if len(text) < _LOOP_CHARS:
+        return False
+    # Each earlier place where the last few characters occur is a candidate for the period.
+    mark, end = text[-8:], len(text) - 1
+    while (start := text.rfind(mark, 0, end)) >= 0:
+        period = len(text) - len(mark) - start
+        span = max(_LOOP_CHARS, period * _LOOP_TIMES)
+        if span > len(text):
+            return False
+        if text[-span:-period] == text[period - span :]:
+            return True
+        end = start + len(mark) - 1
+    return False

@@ -1,0 +1,178 @@
+"""One engine's OpenAI-compatible API."""
+
+import asyncio
+import io
+import json
+import time
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Self
+
+import aiohttp
+from pydantic import JsonValue
+
+from sparkqual.orchestrator.client.dialect import Dialect, detect
+from sparkqual.orchestrator.client.prompt import Fields, Message, Prompt
+from sparkqual.orchestrator.client.reply import Reply, storable, whole_number
+from sparkqual.orchestrator.client.stream import receive
+from sparkqual.orchestrator.client.wire import WIRES
+from sparkqual.orchestrator.evidence.serving import LaunchDetail
+from sparkqual.orchestrator.spec.checks import Api
+
+STALL = 300.0
+"""The longest wait between tokens, for a check that does not set its own."""
+
+_STALL_TOKENS = 32768
+"""The wait for a first token may be one `stall` for each so many tokens of prefill."""
+_GLANCE = 5.0
+_COUNTING = 120.0
+_NOTHING: Mapping[str, JsonValue] = MappingProxyType({})
+
+
+class Engine:
+    """Nothing that the engine or the network does raises: it is all in the return values."""
+
+    def __init__(
+        self,
+        url: str,
+        *,
+        api_key: str | None = None,
+        model: str | None = None,
+        extra: Mapping[str, JsonValue] = _NOTHING,
+    ) -> None:
+        self.url = url.rstrip("/")
+        self._headers = {"Content-Type": "application/json", "Accept-Encoding": "identity"}
+        if api_key:
+            self._headers["Authorization"] = f"Bearer {api_key.strip()}"
+        self._model = model
+        self._extra = dict(extra)
+        self._described: LaunchDetail | None = None
+
+    async def __aenter__(self) -> Self:
+        # A connection for each request: one that the engine had just closed as idle would look like a failure.
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, force_close=True),
+            timeout=aiohttp.ClientTimeout(),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            headers=self._headers,
+            trust_env=False,
+        )
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._session.close()
+
+    async def answers(self, path: str) -> bool:
+        """Whether a GET has a 2xx within a few seconds."""
+        return await self._fetch(path, None, _GLANCE) is not None
+
+    async def generates(self) -> str | None:
+        """Ask for a few tokens: None if the reply finished, otherwise why not. The caller bounds the time."""
+        model = self._model or _name(await self._card())
+        prompt = Prompt((Message("user", "Say OK."),), output=16)
+        replies = []
+        for api in WIRES:  # A base model has no chat template, and some engines have a single route.
+            replies.append(reply := await self.send(api, self._encode(api, prompt, model), stall=24 * 3600))
+            if not reply.unfinished:
+                return None
+            if reply.status not in (400, 404, 405, 501):
+                break
+        telling = next((reply for reply in replies if reply.status != 404), replies[0])
+        return ": ".join(filter(None, (telling.unfinished, telling.error[:300])))
+
+    async def describe(self) -> LaunchDetail:
+        """Find out afresh what is serving."""
+        card = await self._card()
+        model = self._model or _name(card)
+        meta = card.get("meta")
+        limits = (card.get("max_model_len"), card.get("context_length"), isinstance(meta, dict) and meta.get("n_ctx"))
+        dialect = await detect(self._post, self._common(model, _NOTHING), card.get("owned_by"))
+        context = next(filter(None, map(whole_number, limits)), None)
+        self._described = LaunchDetail(model=model, context=context, dialect=dialect.value)
+        return self._described
+
+    async def dialect(self) -> Dialect:
+        return Dialect((await self._description()).dialect or Dialect.OPENAI)
+
+    async def common(self, extra: Mapping[str, JsonValue]) -> Fields:
+        """The fields of every request: the model, the recipe's `extra`, then these."""
+        return self._common((await self._description()).model, extra)
+
+    async def body(self, api: Api, prompt: Prompt) -> bytes:
+        return self._encode(api, prompt, (await self._description()).model)
+
+    async def count(self, api: Api, prompt: Prompt) -> int | None:
+        """The prompt's rendered length, if the engine can tell without generating."""
+        return await (await self.dialect()).count(self._post, api, prompt, await self.common(prompt.extra))
+
+    async def send(
+        self, api: Api, body: bytes, *, stall: float = STALL, prefill: int = 0, into: Reply | None = None
+    ) -> Reply:
+        """Post a body as it is. `prefill` is how many prompt tokens the engine may have to read before it answers."""
+        wire, reply = WIRES[api], into or Reply()
+        first = stall * max(1, prefill / _STALL_TOKENS)
+        reply.started = time.monotonic()
+        try:
+            async with (
+                asyncio.timeout(first) as deadline,
+                self._session.post(self.url + wire.path, data=io.BytesIO(body), allow_redirects=False) as response,
+            ):
+                await receive(response, wire, reply, deadline, stall)
+        except TimeoutError:
+            if not reply.closed:
+                reply.fail(f"stalled: no token for {stall if reply.arrivals else first:g} s")
+        except (aiohttp.ClientError, OSError):
+            if not reply.closed:
+                reply.fail("the stream was cut" if reply.status else "the connection closed with no reply")
+        reply.ended = time.monotonic()
+        return reply
+
+    async def _description(self) -> LaunchDetail:
+        return self._described or await self.describe()
+
+    def _common(self, model: str | None, extra: Mapping[str, JsonValue]) -> Fields:
+        return {"model": model, **self._extra, **extra} if model else {**self._extra, **extra}
+
+    def _encode(self, api: Api, prompt: Prompt, model: str | None) -> bytes:
+        fields = WIRES[api].fields(prompt) | {"temperature": prompt.temperature, "stream": prompt.stream}
+        return encode(fields | self._common(model, prompt.extra))
+
+    async def _card(self) -> Fields:
+        """What the engine says of the model in use."""
+        listed = _object(await self._fetch("/v1/models", None, _GLANCE)).get("data")
+        cards = [card for card in listed if isinstance(card, dict)] if isinstance(listed, list) else []
+        return next((card for card in cards if card.get("id") == self._model), cards[0] if cards else {})
+
+    async def _post(self, path: str, fields: Fields) -> Fields:
+        body = encode(fields)
+        return _object(await self._fetch(path, body, _COUNTING if len(body) > 1024 else 2 * _GLANCE))
+
+    async def _fetch(self, path: str, body: bytes | None, seconds: float) -> bytes | None:
+        method, data = ("GET", None) if body is None else ("POST", io.BytesIO(body))
+        url = f"{self.url}/{path.lstrip('/')}"
+        try:
+            async with (
+                asyncio.timeout(seconds),
+                self._session.request(method, url, data=data, allow_redirects=False) as response,
+            ):
+                return await response.read() if 200 <= response.status < 300 else None
+        except (aiohttp.ClientError, OSError, ValueError):  # ValueError: a path or key that HTTP cannot carry
+            return None
+
+
+def encode(fields: Fields) -> bytes:
+    """A field set to null is left out, which is how `extra` removes one."""
+    return json.dumps({key: value for key, value in fields.items() if value is not None}).encode()
+
+
+def _name(card: Fields) -> str | None:
+    name = card.get("id")
+    return storable(name) if isinstance(name, str) else None
+
+
+def _object(data: bytes | None) -> Fields:
+    try:
+        document = json.loads(data or b"")
+    except (ValueError, RecursionError):
+        return {}
+    return document if isinstance(document, dict) else {}
