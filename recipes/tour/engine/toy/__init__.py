@@ -1,0 +1,1 @@
+"""A toy inference engine. It is not a language model."""
