@@ -49,12 +49,14 @@ class Checkout:
         return self.git.ask("config", f"remote.{remote}.url") or str(self.root)
 
     def find(self, ref: str) -> str | None:
-        return self.git.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+        if ref.startswith(("-", "^")) or not ref.isprintable():
+            return None
+        return self.git.ask("rev-parse", "--verify", "--quiet", f"{ref}^{{commit}}")
 
     def commit(self, ref: str | None, *, history: bool = False) -> str:
         if history and self.git.text("rev-parse", "--is-shallow-repository") == "true":
             raise BadInput(Problem(f"{self.name} is a shallow clone", "Run `git fetch --unshallow` there."))
-        if not (commit := self.find(ref or "HEAD")) or commit.startswith("^"):
+        if not (commit := self.find(ref or "HEAD")):
             cause = f"{self.name} has no branch, tag or single commit {ref or 'HEAD'!r}"
             raise BadInput(Problem(cause, "Fetch it there first, or give the repository's URL as `repo`."))
         return commit

@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
 
@@ -53,7 +53,24 @@ def working_entries(store: Store, checkout: Checkout) -> dict[str, Entry]:
             entries |= under(path, files)
         elif path in submodules and ((folder / path).is_dir() or path in absent):
             entries |= under(path, submodule_entries(store, checkout, "", path, tracked[path].sha))
-    return entries | _stored(store, folder, [*tracked, *untracked])
+    on_disk = _stored(store, folder, [*tracked, *untracked])
+    return entries | on_disk | _before_conversion(store, checkout, tracked, on_disk)
+
+
+def _before_conversion(
+    store: Store, checkout: Checkout, tracked: Mapping[str, Entry], on_disk: Mapping[str, Entry]
+) -> dict[str, Entry]:
+    """Files that differ from the index only by the CRs that the repository's own `eol=crlf` has git add."""
+    if not (edited := [path for path, entry in on_disk.items() if tracked.get(path, entry).sha != entry.sha]):
+        return {}
+    answers = checkout.git.run("check-attr", "-z", "--stdin", "eol", stdin=os.fsencode("\0".join(edited))).split(b"\0")
+    converted = [path for path, eol in zip(edited, answers[2::3], strict=True) if eol == b"crlf"]
+    unchanged = {
+        path: on_disk[path]._replace(sha=tracked[path].sha)
+        for path in converted
+        if blob_id(store.read(on_disk[path].sha).replace(b"\r\n", b"\n")) == tracked[path].sha
+    }
+    return copied(store, checkout.git, unchanged)
 
 
 def _known_to_git(checkout: Checkout) -> tuple[dict[str, Entry], list[str], list[str]]:

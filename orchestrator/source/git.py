@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Self
 
-from sparkqual.orchestrator.evidence.errors import BadInput, Problem, SparkqualError
+from sparkqual.orchestrator.evidence.errors import BadInput, Problem, RecordError
 
 # The variables that say how to reach a server. The others redirect git, as they do inside a hook, or change its output.
 _ACCESS = re.compile(
@@ -32,8 +32,8 @@ def without_credentials(text: str) -> str:
     return _CREDENTIALS.sub("", text)
 
 
-class GitFailed(SparkqualError):
-    """Git's own words, for the caller to explain."""
+class GitFailed(RecordError):
+    """Git's own words. Unless a caller explains them as bad input, the fault is in our cache."""
 
     def __init__(self, stderr: bytes) -> None:
         lines = without_credentials(stderr.decode(errors="replace")).split("\n")

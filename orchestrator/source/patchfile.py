@@ -9,7 +9,7 @@ from sparkqual.orchestrator.evidence.errors import BadInput, Problem
 _MAIL = re.compile(rb"From [0-9a-f]{40,64} Mon Sep 17 00:00:00 2001")
 _HUNK = re.compile(rb"@@ -\d+(?:,(\d+))? \+\d+(?:,(\d+))? @@")
 _SAME_PATH_TWICE = re.compile(rb"diff --git (.+) \1")
-_STRAY_CHANGE = re.compile(rb"\+|-(?!- ?$|-- |--$)")
+_STRAY_CHANGE = re.compile(rb"\+|-(?!- ?$|-- |--$)|@@(?! -\d)")
 _LEFT_OUT = re.compile(rb"Binary files .* differ$|Only in .*: |diff --(cc|combined) ")
 
 
@@ -126,7 +126,7 @@ def _read_hunk(lines: list[bytes], start: int, file: FileChange, name: str) -> i
             break
         file.lines.append(line)
         at += 1
-    following = next((line for line in lines[at : at + 64] if not line.startswith(b" ")), b"")
+    following = next((line for line in lines[at : at + 64] if line[:1] not in (b"", b" ")), b"")
     if old or new or _STRAY_CHANGE.match(following):
         cause = f"the hunk at line {start + 1} of {name} does not have the number of lines that its header gives"
         raise BadInput(Problem(cause, "It was cut short or edited by hand. Make it again with `git diff`."))

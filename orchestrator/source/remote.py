@@ -11,13 +11,13 @@ from sparkqual.orchestrator.evidence.errors import BadInput, Problem
 from sparkqual.orchestrator.source.git import GitFailed, without_credentials
 from sparkqual.orchestrator.source.store import Store
 
-_REF = re.compile(r"(?P<name>[^-+~^:*?\[\\\s][^~^:*?\[\\\s]*)(?P<steps>([~^]\d*)*)")
+_REF = re.compile(r"(?![-+])(?P<name>[^~^:*?\[\\\0-\x20]+)(?P<steps>([~^]\d*)*)")
 _HASH = re.compile(r"[0-9a-fA-F]{4,40}")
 _NO_SUCH_REF = re.compile(
     r"couldn't find remote ref|not our ref|unadvertised object|invalid refspec|no such remote ref"
 )
 _ALL_HISTORY = 2**31 - 1
-# The store keeps its own compact settings. These undo only what a user's configuration could add to a fetch.
+# A fetch reads the user's configuration, so these turn off whatever else it could ask for.
 _FETCH = (
     *("-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=120", "-c", "fetch.writeCommitGraph=false", "fetch"),
     *("--quiet", "--force", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc"),
@@ -26,7 +26,7 @@ _FETCH = (
 
 def is_url(repo: str) -> bool:
     """As git decides: a scheme, or `host:path` with no slash before the colon."""
-    return re.match(r"[^/]+:", repo) is not None
+    return re.match(r"[^/]+:", repo) is not None and repo.isprintable()
 
 
 class Remote:
@@ -76,13 +76,14 @@ class Remote:
     def _fetch(self, depth: int, *refspecs: str) -> bool:
         """False if the server has no such ref."""
         git = replace(self.git, sealed=False)  # The user's credentials, proxies and `insteadOf` apply.
+        prune = "--prune" if "*" in refspecs[0] else "--no-prune"  # Git would prune a lone ref as it fetched it.
         try:
             try:
-                git.run(*_FETCH, "--prune", f"--depth={depth}", "--", self.url, *refspecs)
+                git.run(*_FETCH, prune, f"--depth={depth}", "--", self.url, *refspecs)
             except GitFailed as error:
                 if "does not support shallow" not in str(error):
                     raise
-                git.run(*_FETCH, "--prune", "--", self.url, *refspecs)
+                git.run(*_FETCH, prune, "--", self.url, *refspecs)
         except GitFailed as error:
             if _NO_SUCH_REF.search(str(error)):
                 return False

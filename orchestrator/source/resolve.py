@@ -82,8 +82,8 @@ def commits_between(store: Store, repo: str, good: str, bad: str, relative_to: P
 
 
 def _locate(store: Store, repo: str, relative_to: Path) -> Repository | Path:
-    folder = Path(os.path.realpath(relative_to / os.path.expanduser(repo)))
-    if repo and os.path.isdir(folder):
+    if repo and os.path.isdir(folder := relative_to / os.path.expanduser(repo)):
+        folder = folder.resolve()
         return Checkout.around(folder) or folder
     if is_url(repo):
         return Remote(store, repo)
