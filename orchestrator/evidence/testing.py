@@ -25,6 +25,14 @@ class TestDetail(Frozen):
     assertions: int | None = None
     failed_assertions: int | None = None
     observations: tuple[Observation, ...] = ()
+    failures: tuple[tuple[str, str], ...] = ()
+    """Each failure's case, and the class, package or binary that tells it from its namesakes. Repeats are kept."""
+    unnamed: str = ""
+    """What failed that no name accounts for, such as a leak at exit."""
+    unfinished: str = ""
+    """Why some cases may not have run, even though the outcome is a failure."""
+    built: bool = True
+    """False when the only failure is that the tests did not compile, which catches no mutant."""
 
 
 class Finding(Frozen):

@@ -1,0 +1,98 @@
+"""`go test`, where each package is a run."""
+
+import re
+from collections import Counter
+
+from sparkqual.orchestrator.checks.runners.runner import Runner
+from sparkqual.orchestrator.checks.runners.tally import MOST_NAMES, Summary
+
+_RUN = re.compile(r"=== RUN +(\S+)$")
+_VERDICT = re.compile(r"--- (PASS|FAIL|SKIP): (\S+) \(-?[\d.]+s\)$")
+_PACKAGE = re.compile(r"(ok  |FAIL|\?   )\t(\S+)\s+(.*)")
+_SIGNAL = re.compile(r"signal: ([a-z/ ]+?)(?: \(core dumped\))?$|(SIG[A-Z]+): [a-z]")
+
+
+class Go(Runner):
+    name = "go"
+    signature = rf"=== RUN  |{_VERDICT.pattern}|{_PACKAGE.pattern}|testing: warning: no tests to run"
+    hint = "add -v, without which skipped cases look like passed ones"
+    _verbose = False
+
+    def reset(self) -> None:
+        self._package = ""
+        self._started = 0
+        self._verdicts: list[tuple[str, str]] = []
+        self._counts: Counter[str] = Counter()
+        self._ended = self._empty = False
+        self._signal = ""
+
+    def read(self, line: str) -> None:
+        if _RUN.search(line):
+            self._resume()
+            self._started += 1
+            self._verbose = True
+        elif found := _VERDICT.search(line):
+            self._resume()
+            self._counts[found[1]] += 1
+            if len(self._verdicts) < MOST_NAMES:
+                self._verdicts.append((found[1], found[2]))
+        elif found := _PACKAGE.match(line):
+            self._end_package(found[1].strip(), found[2], found[3])
+        elif line in ("PASS", "FAIL") and self.open and self._counts.total() >= self._started:
+            self._ended = True  # A binary that is run by hand prints no more than this.
+            self._close(failed=line == "FAIL")
+        elif line == "testing: warning: no tests to run":
+            self._resume()
+            self._empty = True
+        elif self.open and line.startswith(("panic: ", "fatal error: ")) and self._counts["FAIL"]:
+            self.tally.stopped = "a panic ended a package before its other cases"
+        elif found := _SIGNAL.match(line):
+            self._signal = found[1] or found[2]
+
+    def _resume(self) -> None:
+        if not self.open:
+            self.begin()
+
+    def _end_package(self, status: str, package: str, rest: str) -> None:
+        self._package = package
+        self._empty |= status == "?" or "[no tests to run]" in rest or rest.endswith(" failed]")
+        if rest.endswith(" failed]"):
+            self.tally.unbuilt = f"{package} {rest}"
+            self.tally.error = self.tally.error or f"{package} did not build"
+        elif rest.startswith("(cached)") and not self._empty:
+            self.tally.stopped = f"go ran nothing in {package} and reused a cached result: add -count=1"
+        if status == "FAIL" and self._signal:
+            self.tally.crash = f"{package} died on a signal ({self._signal})"
+        if self._started and not self._ended:
+            self.tally.cut = f"{package} ended in the middle of its cases"
+        if not self._ended or (status == "FAIL" and not self._counts["FAIL"]):
+            self._close(failed=status == "FAIL")
+        self.finish()
+
+    def _close(self, *, failed: bool) -> None:
+        hollow = self._hollow()
+        cases = self._counts["PASS"] + self._counts["FAIL"] - len(hollow)
+        counted = self._verbose or self._empty
+        for index in hollow:
+            self._verdicts[index] = "SKIP", self._verdicts[index][1]
+        self.close(Summary(cases if counted else None, max(self._counts["FAIL"], failed), self._counts["SKIP"]))
+
+    def _hollow(self) -> set[int]:
+        """The places of tests that pass although every one of their subtests was skipped."""
+        hollow = set()
+        real: dict[str, bool] = {}
+        for index in reversed(range(len(self._verdicts))):  # A parent's verdict comes before its subtests'.
+            word, name = self._verdicts[index]
+            if not (ran := real.pop(name, True)) and word == "PASS":
+                hollow.add(index)
+            parent = name
+            while parent := parent.rpartition("/")[0]:
+                real[parent] = real.get(parent, False) or (ran and word != "SKIP")
+        return hollow
+
+    def settle(self) -> None:
+        for word, name in self._verdicts:
+            if word == "FAIL":
+                self.tally.add_failure(name, self._package)
+            else:
+                (self.tally.add_pass if word == "PASS" else self.tally.add_skip)(name)

@@ -1,0 +1,58 @@
+"""One line of JSON that lists what was checked, what came out and what should have."""
+
+import json
+import re
+
+from pydantic import JsonValue, StrictBool, ValidationError
+
+from sparkqual.orchestrator.checks.runners.lines import LONGEST, clip
+from sparkqual.orchestrator.checks.runners.runner import Runner
+from sparkqual.orchestrator.checks.runners.tally import Summary
+from sparkqual.orchestrator.evidence.frozen import Frozen
+from sparkqual.orchestrator.evidence.testing import Observation
+
+_LINE = re.compile(r'\s*\{.*"observations"\s*:')
+
+
+class _Observed(Frozen):
+    check: str
+    actual: JsonValue = None
+    expected: JsonValue = None
+    passed: StrictBool
+
+
+class _Report(Frozen):
+    observations: list[_Observed]
+    passed: StrictBool
+
+
+class Observations(Runner):
+    name = "observations"
+    signature = _LINE.pattern
+    hint = 'print {"observations": [{"check", "actual", "expected", "passed"}], "passed"} on one line'
+    width = LONGEST
+
+    def read(self, line: str) -> None:
+        if not _LINE.match(line):
+            return
+        try:
+            report = _Report.model_validate_json(line)
+        except ValidationError as error:
+            first = error.errors()[0]
+            place = ".".join(map(str, first["loc"])) or "the line"
+            self.tally.cut = f"the observations cannot be read ({clip(place, 80)}: {first['msg']})"
+            return
+        for each in report.observations:
+            name = clip(each.check, Runner.width)
+            (self.tally.add_pass if each.passed else self.tally.add_failure)(name)
+            self.tally.add_observation(
+                Observation(check=name, actual=_text(each.actual), expected=_text(each.expected), passed=each.passed)
+            )
+        failures = sum(not each.passed for each in report.observations)
+        if report.observations and not report.passed and not failures:
+            self.tally.error = "every observation passed, but the whole is said to have failed"
+        self.tally.add_run(Summary(len(report.observations), failures))
+
+
+def _text(value: JsonValue) -> str:
+    return clip(json.dumps(value, ensure_ascii=False, separators=(",", ":")), 1000)

@@ -1,0 +1,135 @@
+"""pytest, alone or with xdist."""
+
+import re
+from collections import Counter
+
+from sparkqual.orchestrator.checks.runners.runner import N, Runner
+from sparkqual.orchestrator.checks.runners.tally import MOST_NAMES, Summary
+
+_START = re.compile(r".*= test session starts =+$")
+_SECTION = re.compile(r"=+ (.+?) =+$")
+_SELECTED = re.compile(
+    rf"(?:collecting \.\.\. )?collected {N} items?(?:.* / {N} selected)?"
+    rf"|\d+ workers? \[{N} items?\]|Running {N} items in this shard"
+)
+_PERCENT = r"\[ *\d+(?:%|/\d+)\]"
+_PROGRESS = re.compile(rf"([.sFExXRuy,-]+) +{_PERCENT}$")
+_WORDS = "PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS"
+_NODE = r"[^\s:]+::[^\s\[]+(?:\[.*?\](?= |$))?"
+_CASE = re.compile(rf"({_NODE})(?: <- \S+)?(?: (.*))?$")
+_VERDICT = re.compile(rf"({_WORDS})(?: \(.*\))?(?: +{_PERCENT})?$")
+_WORKER = re.compile(rf"\[gw\d+\](?: {_PERCENT})? ({_WORDS}) (.+)")
+_LISTED = re.compile(rf"({_WORDS}|SUBFAILED)(?:[\[(].*?[\])](?: \(.*?\))?)? ([^\[]+?(?:\[.*?\])?)(?: - .*)?$")
+_HEADING = re.compile(r"_+ (ERROR (?:at setup of|at teardown of|collecting) )?([^\s_].*?) _+$")
+_HALT = re.compile(r"!+ (.*(?:Interrupt|stopping after|Exit).*?) !+$")
+_COUNTS = r"no tests ran|\d+ (?:passed|failed|skipped|deselected|xfailed|xpassed|warning|error|subtest)[a-z\d ,]*?"
+_SUMMARY = re.compile(rf"(?:=+ )?({_COUNTS}) in \d+\.\d+(?:s| seconds)(?: \([\w :,]+\))?(?: =+)?$")
+_COUNT = re.compile(rf"\b{N} ([a-z ]+?)s?(?:,|$)")
+
+
+class Pytest(Runner):
+    name = "pytest"
+    signature = (
+        rf"{_START.pattern}|{_PROGRESS.pattern}|{_SUMMARY.pattern}|=+ (?:ERRORS|FAILURES|short test summary info) =+$"
+    )
+    hint = "drop -qq, and add -v or -rA to name every case"
+    empty_exits = (5,)
+
+    def reset(self) -> None:
+        self._selected: int | None = None
+        self._through = False
+        self._dots = self._set_ups = 0
+        self._section = self._running = ""
+        self._verdicts: dict[str, str] = {}
+        self._listed: list[str] = []
+        self._headings: list[str] = []
+        self._counts: Counter[str] = Counter()
+
+    def read(self, line: str) -> None:
+        if _START.match(line):
+            self.begin()
+        elif found := _SUMMARY.match(line):
+            if not self._running or self._section:  # Inside a case, it is the case that prints it.
+                self._close(found[1])
+        elif found := _SECTION.match(line):
+            self._resume()
+            self._section = found[1]
+        elif found := _HALT.match(line):
+            self._running, self.tally.stopped = "", f"pytest stopped early ({found[1]})"
+        elif self.open and self._section:
+            self._report(line)
+        else:
+            self._progress(line)
+
+    def _resume(self) -> None:
+        """With -q, nothing announces a run but its first output."""
+        if not self.open:
+            self.begin()
+
+    def _progress(self, line: str) -> None:
+        if found := _PROGRESS.match(line):
+            self._resume()
+            self._dots += found[1].count(".")
+        elif not self.open:
+            if self.torn and line and not line.strip(".sFExX"):
+                self._resume()
+        elif found := _SELECTED.match(line):
+            self._selected = int(found[found.lastindex or 1])
+        elif found := _WORKER.match(line):
+            self._verdict(found[2], found[1])
+        else:
+            if found := _CASE.match(line):
+                self._running, line = found[1], found[2] or ""
+            if self._running and (found := _VERDICT.search(line)):
+                self._verdict(self._running, found[1])
+        self._through |= line.endswith("[100%]")
+
+    def _verdict(self, name: str, word: str) -> None:
+        self._running = ""
+        if len(self._verdicts) < MOST_NAMES and self._verdicts.get(name) not in ("FAILED", "ERROR"):
+            self._verdicts[name] = word
+
+    def _report(self, line: str) -> None:
+        if self._section == "short test summary info" and (found := _LISTED.match(line)):
+            if found[1] in ("FAILED", "ERROR", "SUBFAILED") and len(self._listed) < MOST_NAMES:
+                self._listed.append(found[2])
+            elif found[1] in ("PASSED", "XFAIL", "XPASS"):
+                self._verdict(found[2], found[1])
+        elif self._section in ("FAILURES", "ERRORS") and (found := _HEADING.match(line)):
+            self._set_ups += found[1] == "ERROR at setup of "
+            if len(self._headings) < MOST_NAMES:
+                self._headings.append(found[2])
+
+    def _close(self, text: str) -> None:
+        counts = Counter({word: int(count) for count, word in _COUNT.findall(text)})
+        cases = sum(counts[word] for word in ("passed", "failed", "xfailed", "xpassed"))
+        self.close(Summary(cases + self._set_ups, counts["failed"] + counts["error"], counts["skipped"]))
+        self._counts = counts
+
+    def settle(self) -> None:
+        failed = self._listed.copy()
+        listed = set(failed)
+        for name, word in self._verdicts.items():
+            if word == "SKIPPED":
+                self.tally.add_skip(name)
+            elif name not in listed:
+                (failed.append if word in ("FAILED", "ERROR") else self.tally.add_pass)(name)
+        for name in failed or self._headings:
+            self.tally.add_failure(name)
+        if self.summary:
+            self._audit(self.summary)
+
+    def _audit(self, summary: Summary) -> None:
+        """Hold the summary against what pytest said that it would run."""
+        counts = self._counts
+        green = counts["passed"] + counts["xfailed"] + counts["xpassed"]
+        if counts["rerun"]:
+            self.tally.note = "some cases were tried again after they failed"
+        if self._dots > counts["passed"] + counts["subtests passed"]:
+            self.tally.cut = "a pytest run has no closing summary"
+        elif self._selected is None or self._through:
+            return
+        elif green > self._selected:
+            self.tally.cut = f"a summary counts {green} cases, but pytest selected {self._selected}"
+        elif green and (ended := green + summary.failures + summary.skipped) < self._selected:
+            self.tally.stopped = self.tally.stopped or f"pytest ended after {ended} of {self._selected} cases"

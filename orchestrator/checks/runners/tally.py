@@ -1,0 +1,80 @@
+"""What a log has shown so far, in terms that every runner shares."""
+
+from dataclasses import dataclass, field
+
+from sparkqual.orchestrator.evidence.testing import Observation
+
+MOST_NAMES = 50_000
+"""Past this, names are dropped and only counted, which a comparison takes as a reason for doubt."""
+MOST_OBSERVATIONS = 5_000
+
+
+@dataclass(frozen=True)
+class Summary:
+    """The closing counts of one run. `cases` leaves out skipped ones, and is None where the runner does not say."""
+
+    cases: int | None
+    failures: int = 0
+    skipped: int = 0
+    assertions: int | None = None
+    failed_assertions: int | None = None
+
+    def __add__(self, other: "Summary") -> "Summary":
+        return Summary(
+            None if self.cases is None or other.cases is None else self.cases + other.cases,
+            self.failures + other.failures,
+            self.skipped + other.skipped,
+            _sum_known(self.assertions, other.assertions),
+            _sum_known(self.failed_assertions, other.failed_assertions),
+        )
+
+
+def _sum_known(first: int | None, second: int | None) -> int | None:
+    return second if first is None else first + (second or 0)
+
+
+@dataclass
+class Tally:
+    """Each text is a reason for the user, and is empty while there is none."""
+
+    total: Summary = Summary(0)
+    runs: int = 0
+    empty_runs: int = 0
+    passes: int = 0
+    passed: dict[str, None] = field(default_factory=dict)
+    skipped: dict[str, None] = field(default_factory=dict)
+    failures: list[tuple[str, str]] = field(default_factory=list)
+    observations: list[Observation] = field(default_factory=list)
+    crash: str = ""
+    """A death on a signal."""
+    error: str = ""
+    """A failure that belongs to no case."""
+    unbuilt: str = ""
+    """A compiler's error."""
+    cut: str = ""
+    """A run has no closing summary that can be believed, so the counts are unknown."""
+    stopped: str = ""
+    """A run closed properly, but before it had run every case."""
+    note: str = ""
+
+    def add_run(self, summary: Summary) -> None:
+        self.total += summary
+        self.runs += 1
+        self.empty_runs += summary.cases == 0
+
+    def add_pass(self, name: str) -> None:
+        if len(self.passed) < MOST_NAMES:
+            self.passes += 1
+            self.passed[name] = None
+
+    def add_skip(self, name: str) -> None:
+        if len(self.skipped) < MOST_NAMES:
+            self.skipped[name] = None
+
+    def add_failure(self, name: str, scope: str = "") -> None:
+        if len(self.failures) < MOST_NAMES:
+            self.failures.append((name, scope))
+
+    def add_observation(self, observation: Observation) -> None:
+        if len(self.observations) < MOST_OBSERVATIONS:
+            self.observations.append(observation)

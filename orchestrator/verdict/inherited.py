@@ -1,0 +1,145 @@
+"""`against` on a test: failures that the reference arm has too are not this arm's doing."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from sparkqual.orchestrator.evidence.measurement import Reading
+from sparkqual.orchestrator.evidence.outcome import Outcome
+from sparkqual.orchestrator.evidence.outline import CheckOutline
+from sparkqual.orchestrator.evidence.testing import TestDetail
+from sparkqual.orchestrator.verdict.comparison import Comparison
+from sparkqual.orchestrator.verdict.flakiness import fix_shown
+
+_LINE = re.compile(r" \(line \d+\)")
+"""Rust names a documentation test by its line, which any edit above it moves."""
+Failure = tuple[str, str]
+
+
+class Inheritance(Comparison):
+    """`failed` holds the new failures."""
+
+    inherited: tuple[str, ...] = ()
+    fixed: tuple[str, ...] = ()
+    """Failed on the reference, and not here."""
+    missing: tuple[str, ...] = ()
+    """Passed on the reference, and did not run here."""
+
+
+@dataclass(frozen=True)
+class _Repeat:
+    reading: Reading
+    detail: TestDetail
+    failures: Counter[Failure]
+
+    @classmethod
+    def of(cls, reading: Reading) -> "_Repeat":
+        detail = reading.detail if isinstance(reading.detail, TestDetail) else TestDetail(runner="")
+        failures = detail.failures or tuple((name, "") for name in reading.failed)
+        return cls(reading, detail, Counter((_key(name), scope) for name, scope in failures))
+
+    @property
+    def nameless(self) -> str:
+        """A failure that cannot be matched with the other arm's."""
+        if self.reading.outcome is Outcome.FAILED and not self.failures:
+            return self.detail.unnamed or self.reading.reason or "it failed without naming a case"
+        return self.detail.unnamed
+
+    @property
+    def unfinished(self) -> str:
+        if self.reading.outcome is Outcome.CRASHED:
+            return self.reading.reason or "it crashed"
+        return self.detail.unfinished
+
+
+def compare(check: CheckOutline, readings: Sequence[Reading], reference: Sequence[Reading]) -> Inheritance:
+    ours, theirs = [_Repeat.of(each) for each in readings], [_Repeat.of(each) for each in reference]
+    other = check.against or "the reference"
+    ours_failed, theirs_failed = _union(each.failed for each in readings), _union(each.failed for each in reference)
+    new_keys = _new(ours, theirs)
+    new = tuple(name for name in ours_failed if _key(name) in new_keys)
+    inherited = tuple(name for name in ours_failed if _key(name) not in new_keys)
+
+    def result(outcome: Outcome, reason: str, **figures: tuple[str, ...]) -> Inheritance:
+        return Inheritance(outcome=outcome, reason=reason, inherited=inherited, **figures)
+
+    if why := _first(each.unfinished for each in theirs):
+        return Inheritance(outcome=Outcome.INCOMPLETE, reason=f"{other} did not finish, so it is no reference: {why}")
+    if crashed := [each for each in ours if each.reading.outcome is Outcome.CRASHED]:
+        return result(Outcome.CRASHED, f"{crashed[0].unfinished}, unlike {other}", failed=new)
+    nameless, their_nameless = _first(each.nameless for each in ours), _first(each.nameless for each in theirs)
+    if (new or nameless) and their_nameless:
+        return result(Outcome.INCOMPLETE, f"its failures cannot be matched with those of {other}: {their_nameless}")
+    if new:
+        return result(Outcome.FAILED, f"new since {other}: {_some(new)}", failed=new)
+    if nameless:
+        return result(Outcome.FAILED, f"new since {other}: {nameless}")
+    if why := _first(each.unfinished for each in ours):
+        return result(Outcome.INCOMPLETE, f"it did not finish, so more may fail than on {other}: {why}")
+    if missing := _missing(ours, theirs):
+        return result(Outcome.INCOMPLETE, f"passed on {other}, but did not run: {_some(missing)}", missing=missing)
+    if why := _first(_shortfall(mine, each, other) for mine in ours for each in theirs):
+        return result(Outcome.INCOMPLETE, why)
+
+    still = set(map(_key, ours_failed))
+    fixed = tuple(name for name in theirs_failed if _key(name) not in still)
+    if inherited:
+        reason = f"no new failure; {len(inherited)} inherited from {other}: {_some(inherited)}"
+    else:
+        reason = readings[0].reason
+    return result(Outcome.PASSED, reason, fixed=fixed)
+
+
+def _new(ours: Sequence[_Repeat], theirs: Sequence[_Repeat]) -> set[str]:
+    """The cases that fail more times in a run than they ever did on the reference, or clearly in more of the runs."""
+    new = set()
+    for failure in {failure for each in ours for failure in each.failures}:
+        now, before = ([each.failures[failure] for each in arm if failure in each.failures] for arm in (ours, theirs))
+        worse = len(ours) > 1 and fix_shown(len(now), len(ours), len(before), len(theirs)).shown
+        if worse or max(now) > max(before, default=0):
+            new.add(failure[0])
+    return new
+
+
+def _missing(ours: Sequence[_Repeat], theirs: Sequence[_Repeat]) -> tuple[str, ...]:
+    owed = _union(each.detail.passed or () for each in theirs)
+    absent: set[str] = set()
+    for each in ours:
+        if each.detail.passed is not None:
+            absent |= set(map(_key, owed)) - set(map(_key, (*each.detail.passed, *each.reading.failed)))
+    return tuple(name for name in owed if _key(name) in absent)
+
+
+def _shortfall(ours: _Repeat, theirs: _Repeat, other: str) -> str:
+    """By counts, which are all that a quiet runner gives, and which notice a case lost behind a namesake."""
+    if ours.detail.runner == theirs.detail.runner == "exit":
+        return ""
+    if ours.reading.cases is None or theirs.reading.cases is None:
+        return f"no cases were counted, so some that {other} passed may not have run: make the runner verbose"
+    owed = theirs.reading.cases
+    if ours.detail.passed is not None and theirs.detail.passed is not None:
+        # Only with names is it known that the cases which went away are the ones that failed.
+        present = set(map(_key, (*ours.detail.passed, *ours.reading.failed)))
+        owed -= sum(count for (name, _), count in theirs.failures.items() if name not in present)
+    if ours.reading.cases < owed:
+        return (
+            f"it ran {ours.reading.cases} cases and {other} ran {theirs.reading.cases}, so one that passed may be gone"
+        )
+    return ""
+
+
+def _key(name: str) -> str:
+    return _LINE.sub("", name)
+
+
+def _union(groups: Iterable[Iterable[str]]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name for group in groups for name in group))
+
+
+def _first(reasons: Iterable[str]) -> str:
+    return next(filter(None, reasons), "")
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
