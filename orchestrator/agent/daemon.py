@@ -1,0 +1,151 @@
+"""The detached process that holds the lock and the jobs, and serves any channel that a controller attaches."""
+
+import contextlib
+import errno
+import json
+import os
+import socket
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from . import disk, processes
+from .service import Service
+from .wire import BEAT, GREETING, Refusal, Settings, frame, read_frame
+
+UNHELD = 10
+"""Seconds that a daemon with no lock and no controller stays."""
+AT_ONCE = ("ping", "lease", "leave")
+FENCED = ("start", "run", "workshop")
+"""Requests that test the tenure again at the last moment."""
+
+
+class Channel:
+    def __init__(self, relay: socket.socket, reading: int, writing: int, epoch: int) -> None:
+        self.epoch = epoch
+        self.open = True
+        self.requests = open(reading, "rb")  # noqa: SIM115 - closed by the thread that reads it
+        self._relay, self._replies = relay, open(writing, "wb")  # noqa: SIM115
+        self._mutex = threading.Lock()
+
+    def send(self, data: bytes) -> None:
+        with self._mutex, contextlib.suppress(OSError, ValueError):
+            self._replies.write(data)
+            self._replies.flush()
+
+    def close(self) -> None:
+        self.open = False
+        self._relay.close()
+        self.requests.close()
+        with self._mutex, contextlib.suppress(OSError):
+            self._replies.close()
+
+
+class Daemon:
+    def __init__(self, settings: Settings) -> None:
+        self._service = Service(settings)
+        self._epoch: int = disk.load("epoch") or 0
+        self._heard = time.monotonic()
+        self._channels: set[Channel] = set()
+
+    def accept(self, listener: socket.socket) -> None:
+        while True:
+            relay, _ = listener.accept()
+            message, files, _, _ = socket.recv_fds(relay, 1 << 16, 2)
+            if len(files) == 2:
+                for file in files:
+                    os.set_inheritable(file, False)
+                    os.set_blocking(file, True)
+                settings: Settings = json.loads(message)
+                _background(self._serve, Channel(relay, files[0], files[1], settings["epoch"]), settings)
+
+    def keep_lease(self) -> NoReturn:
+        """The lease runs on this node's monotonic clock, and only a request of the current epoch renews it."""
+        service = self._service
+        while True:
+            time.sleep(BEAT)
+            service.jobs.reap()
+            quiet = time.monotonic() - self._heard
+            if quiet > service.settings["lease"] or (not service.tenure and not self._channels and quiet > UNHELD):
+                code, output = service.do_unlock("lease")
+                if code != 0:
+                    print(f"the resident engine did not start again (exit {code}): {output}", flush=True)
+                self._exit()
+
+    def _exit(self) -> NoReturn:
+        disk.remove("socket")
+        if self._service.forget:
+            with contextlib.suppress(OSError):
+                disk.remove(os.getcwd())
+        os._exit(0)
+
+    def _serve(self, channel: Channel, settings: Settings) -> None:
+        if channel.epoch > self._epoch:
+            with contextlib.suppress(OSError):  # On a full disk the fence still holds while this daemon lives.
+                disk.save("epoch", channel.epoch)
+            self._epoch, self._service.settings = channel.epoch, settings
+        self._channels.add(channel)
+        channel.send(GREETING)
+        _background(self._beat, channel)
+        with contextlib.suppress(OSError):
+            while request := read_frame(channel.requests):
+                if channel.epoch == self._epoch:
+                    self._heard = time.monotonic()
+                if request[0]["do"] in AT_ONCE:
+                    self._answer(channel, *request)
+                else:
+                    _background(self._answer, channel, *request)
+        self._channels.discard(channel)
+        channel.close()
+
+    def _beat(self, channel: Channel) -> None:
+        while channel.open:
+            channel.send(frame({"pulse": self._service.pulse()}))
+            time.sleep(BEAT)
+
+    def _answer(self, channel: Channel, request: dict[str, Any], payload: bytes) -> None:
+        reply: dict[str, object] = {"id": request["id"]}
+        data = b""
+        try:
+            result = self._carry_out(channel, request, payload)
+            if isinstance(result, bytes):
+                result, data = None, result
+            elif isinstance(result, tuple) and isinstance(result[-1], bytes):
+                result, data = result
+            reply["result"] = result
+        except Refusal as refusal:
+            reply["refused"] = [refusal.kind, str(refusal)]
+        except OSError as error:
+            reply["refused"] = ["disk" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "system", str(error)]
+        except Exception:  # noqa: BLE001 - the controller raises it again, as the bug that it is
+            reply["refused"] = ["bug", traceback.format_exc()]
+        # An answer counts only under the tenure that it was asked in, so the controller must hear of a change first.
+        if request["do"] == "lock" or request["tenure"] not in (None, self._service.tenure):
+            reply["pulse"] = self._service.pulse()
+        channel.send(frame(reply, data))
+        if self._service.leaving and request["do"] == "leave":
+            self._exit()
+
+    def _carry_out(self, channel: Channel, request: dict[str, Any], payload: bytes) -> object:
+        if channel.epoch < self._epoch:
+            raise Refusal("superseded", "another controller has taken this run over")
+        self._service.hold(request["tenure"])
+        arguments = request["arguments"]
+        if request["do"] in FENCED:
+            arguments["tenure"] = request["tenure"]
+        if request["payload"]:
+            arguments["payload"] = payload
+        return getattr(self._service, f"do_{request['do']}")(**arguments)
+
+
+def serve(listener: socket.socket, settings: Settings) -> NoReturn:
+    processes.adopt_orphans()
+    daemon = Daemon(settings)
+    _background(daemon.accept, listener)
+    daemon.keep_lease()
+
+
+def _background(target: Callable[..., object], *arguments: object) -> None:
+    threading.Thread(target=target, args=arguments, daemon=True).start()

@@ -1,0 +1,215 @@
+"""Commands that outlive the link: each has a log, a status file, and an id under which it starts only once."""
+
+import contextlib
+import glob
+import os
+import shutil
+import signal
+import subprocess
+import threading
+import time
+from dataclasses import dataclass, field
+
+from . import disk, processes
+from .wire import Command, Killer, Status
+
+GRACE = 10
+"""Seconds between asking a process to leave and making it."""
+
+
+@dataclass
+class Job:
+    id: str
+    process: "subprocess.Popen[bytes]"
+    lingers: bool
+    """What it leaves running is meant to stay, as a detached engine is."""
+    watcher: bool
+    """It only reads logs, and so is no reason for the memory floor to act."""
+    killed: Killer | None = None
+    status: Status | None = None
+    done: threading.Event = field(default_factory=threading.Event)
+
+
+def log_of(job: str) -> str:
+    return f"jobs/{job}.log"
+
+
+def size_of(job: str) -> int:
+    try:
+        return os.stat(log_of(job)).st_size
+    except FileNotFoundError:
+        return 0
+
+
+def spawn(workdir: str, command: Command, log: int, extra: dict[str, str]) -> "subprocess.Popen[bytes]":
+    folder = os.path.join(workdir, os.path.expanduser(command["folder"]))
+    os.makedirs(folder, exist_ok=True)
+    # A source folder is no repository, and git must not mistake one above it for its own.
+    env = {**os.environ, "PWD": folder, "GIT_CEILING_DIRECTORIES": workdir, **command["env"], **extra}
+    return subprocess.Popen(
+        ["bash", "-eo", "pipefail", "-c", command["run"]],
+        stdin=subprocess.DEVNULL,
+        stdout=log,
+        stderr=log,
+        cwd=folder,
+        env=env,
+        start_new_session=True,
+    )
+
+
+class Jobs:
+    def __init__(self, workdir: str, session: str, boot: str) -> None:
+        self._workdir, self._session, self._boot = workdir, session, boot
+        self._mutex = threading.RLock()
+        self._jobs: dict[str, Job] = {}
+        self._live: dict[str, Job] = {}
+        self._unreaped: set[int] = set()
+        os.makedirs("jobs", exist_ok=True)
+
+    @property
+    def growing(self) -> dict[str, int]:
+        return {job: size_of(job) for job in list(self._live)}
+
+    @property
+    def busy(self) -> bool:
+        return any(not job.watcher and not job.killed for job in list(self._live.values()))
+
+    def start(
+        self, job: str, command: Command, *, timeout: float | None, lingers: bool, watcher: bool, collect: str | None
+    ) -> None:
+        with self._mutex:
+            stamp = disk.tick(".") if collect else 0
+            try:
+                log = os.open(log_of(job), os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND, 0o600)
+            except FileExistsError:
+                return
+            try:
+                marks = {"SPARKQUAL_SESSION": self._session, "SPARKQUAL_JOB": job}
+                process = spawn(self._workdir, command, log, marks)
+            finally:
+                os.close(log)
+            self._jobs[job] = self._live[job] = started = Job(job, process, lingers, watcher)
+            self._unreaped.add(process.pid)
+        folder = os.path.join(self._workdir, command["folder"])
+        threading.Thread(target=self._attend, args=(started, timeout, folder, collect, stamp), daemon=True).start()
+
+    def wait(self, job: str, timeout: float | None = None) -> Status | None:
+        """None while it runs. A job that an earlier agent left without a status is `lost`."""
+        if known := self._jobs.get(job):
+            known.done.wait(timeout)
+            return known.status
+        status: Status | None = disk.load(f"jobs/{job}.status")
+        return status or self._status(job, None, "lost", 0, [])
+
+    def condemn(self, killer: Killer, number: int) -> None:
+        """Own up to the death of every running job, and only then signal them."""
+        with self._mutex:
+            running = [job for job in self._live.values() if job.process.pid in self._unreaped]
+            for job in running:
+                job.killed = job.killed or killer
+            for job in running:
+                with contextlib.suppress(ProcessLookupError, PermissionError):
+                    os.killpg(job.process.pid, number)
+
+    def ours(self, process: processes.Process) -> bool:
+        """Every job has a session of its own. A child in the agent's session is a helper, such as the scanner."""
+        if process.parent == os.getpid():
+            return process.session != os.getsid(0)
+        return not processes.LINUX and processes.marked(process.pid, f"SPARKQUAL_SESSION={self._session}")
+
+    def sweep(self, grace: float) -> list[str]:
+        """End everything that any job started. Returns what would not die."""
+        survivors = processes.end(self.ours, grace) if processes.adopted() != set() or self._live else []
+        for job in list(self._live.values()):
+            job.done.wait(0 if survivors else GRACE)
+        self._live.clear()
+        self.reap()
+        return survivors
+
+    def reap(self) -> None:
+        """Bury adopted orphans, and take no exit status that someone waits for."""
+        with self._mutex:
+            for pid in (processes.adopted() or set()) - self._unreaped:
+                if (process := processes.look_up(pid)) and process.zombie and self.ours(process):
+                    with contextlib.suppress(ChildProcessError):
+                        os.waitpid(pid, os.WNOHANG)
+
+    def run(self, command: Command, timeout: float, marks: dict[str, str]) -> tuple[int | None, str]:
+        """Run one of the agent's own duties to its end. Returns its exit status and its last words."""
+        with open("duty.log", "wb+") as log:
+            os.unlink("duty.log")
+            with self._mutex:
+                process = spawn(self._workdir, command, log.fileno(), marks)
+                self._unreaped.add(process.pid)
+            try:
+                code: int | None = process.wait(timeout)
+            except subprocess.TimeoutExpired:
+                os.killpg(process.pid, signal.SIGKILL)
+                code = None
+            self._unreaped.discard(process.pid)
+            return code, os.pread(log.fileno(), 2000, max(0, log.seek(0, os.SEEK_END) - 2000)).decode(errors="replace")
+
+    def _attend(self, job: Job, timeout: float | None, folder: str, collect: str | None, stamp: int) -> None:
+        began = time.monotonic()
+        if processes.LINUX and (leader := processes.look_up(job.process.pid)):
+            with contextlib.suppress(OSError), open("leaders", "a") as leaders:
+                leaders.write(f"{self._boot} {leader.pid} {leader.started}\n")
+        alarm = threading.Timer(timeout, self._time_out, [job]) if timeout else None
+        if alarm:
+            alarm.daemon = True
+            alarm.start()
+        code = job.process.wait()
+        with self._mutex:
+            self._unreaped.discard(job.process.pid)
+            killed = job.killed
+        if alarm:
+            alarm.cancel()
+        orphans = processes.adopted()
+        if not job.lingers and killed in (None, "timeout") and (orphans is None or orphans - self._unreaped):
+            processes.end(lambda process: self._of(job, process), grace=0)
+        collected = _collect(job.id, folder, collect, stamp) if collect else []
+        exit_status = None if killed else 128 - code if code < 0 else code
+        status = self._status(job.id, exit_status, killed, time.monotonic() - began, collected)
+        try:
+            disk.save(f"jobs/{job.id}.status", status)
+        except OSError:
+            status["disk_full"] = True
+        job.status = status
+        if not job.lingers:
+            self._live.pop(job.id, None)
+        job.done.set()
+
+    def _time_out(self, job: Job) -> None:
+        with self._mutex:
+            if job.process.pid not in self._unreaped:
+                return
+            job.killed = job.killed or "timeout"
+        processes.end(lambda process: self._of(job, process), grace=2)
+
+    def _of(self, job: Job, process: processes.Process) -> bool:
+        if process.session == job.process.pid:
+            return True
+        return self.ours(process) and processes.marked(process.pid, f"SPARKQUAL_JOB={job.id}")
+
+    def _status(self, job: str, code: int | None, killed: Killer | None, seconds: float, files: list[str]) -> Status:
+        return {
+            "exit": code,
+            "killed": killed,
+            "boot": self._boot,
+            "seconds": seconds,
+            "size": size_of(job),
+            "collected": files,
+            "disk_full": disk.is_full("."),
+        }
+
+
+def _collect(job: str, folder: str, pattern: str, stamp: int) -> list[str]:
+    """Put aside the matching files that this job wrote. One left by anything earlier is no result of its."""
+    kept: list[str] = []
+    for path in sorted(glob.glob(os.path.join(glob.escape(folder), os.path.expanduser(pattern)), recursive=True)):
+        with contextlib.suppress(OSError):
+            status = os.stat(path)
+            if stamp < status.st_mtime_ns <= disk.now_ns(".") and status.st_ctime_ns > stamp:
+                shutil.copyfile(path, log_of(name := f"{job}.{len(kept)}"))
+                kept.append(name)
+    return kept

@@ -1,0 +1,124 @@
+"""What the node can say of itself."""
+
+import contextlib
+import os
+import pwd
+import re
+import shutil
+import socket
+import subprocess
+import time
+from typing import TypedDict
+
+from .processes import LINUX
+
+KERNEL_TROUBLE = re.compile(r"Out of memory|oom-kill|NVRM: Xid|Kernel panic|blocked for more than|watchdog|thermal")
+_hung: list["subprocess.Popen[bytes]"] = []
+
+
+class Description(TypedDict):
+    hostname: str
+    user: str
+    home: str
+    workdir: str
+    os: str
+    kernel: str
+    arch: str
+    cpus: int | None
+    gpu: str | None
+    driver: str | None
+    mtu: dict[str, int]
+    time: float
+
+
+def ask(*command: str, timeout: float = 5) -> str | None:
+    """A program's output, or None if it is missing, fails or hangs."""
+    # nvidia-smi can stick in the driver beyond any signal, so a hung one is left, and not joined by more.
+    _hung[:] = [process for process in _hung if process.poll() is None]
+    if not shutil.which(command[0]) or any(process.args == command for process in _hung):
+        return None
+    process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    try:
+        output = process.communicate(timeout=timeout)[0]
+    except subprocess.TimeoutExpired:
+        process.kill()
+        _hung.append(process)
+        return None
+    return output.decode(errors="replace") if process.returncode == 0 else None
+
+
+def boot_id() -> str:
+    real = _text("/proc/sys/kernel/random/boot_id") if LINUX else ask("sysctl", "-n", "kern.bootsessionuuid") or ""
+    # A node of the built-in cluster boots without its machine.
+    return real.strip() + _text(os.environ.get("SPARKQUAL_BOOT_ID", os.devnull)).strip()
+
+
+def login_path() -> str:
+    printed = ask("bash", "-lc", r'printf "\n<path>%s</path>" "$PATH"', timeout=20) or ""
+    found = re.search("<path>(.*)</path>", printed)
+    return found[1] if found else os.environ.get("PATH", os.defpath)
+
+
+def describe(workdir: str) -> Description:
+    system = os.uname()
+    name = re.search(r'^PRETTY_NAME="?([^"\n]*)', _text("/etc/os-release"), re.MULTILINE)
+    gpus = query_gpus("name,driver_version")
+    links = os.listdir("/sys/class/net") if os.path.isdir("/sys/class/net") else []
+    sizes = {link: _text(f"/sys/class/net/{link}/mtu").strip() for link in links}
+    return {
+        "hostname": system.nodename,
+        "user": user_name(os.getuid()),
+        "home": os.path.expanduser("~"),
+        "workdir": workdir,
+        "os": name[1] if name else system.sysname,
+        "kernel": system.release,
+        "arch": system.machine,
+        "cpus": os.cpu_count(),
+        "gpu": ", ".join(gpu[0] for gpu in gpus) or None,
+        "driver": gpus[0][-1] if gpus else None,
+        "mtu": {link: int(size) for link, size in sizes.items() if size.isdigit() and link != "lo"},
+        "time": time.time(),
+    }
+
+
+def user_name(uid: int) -> str:
+    try:
+        return pwd.getpwuid(uid).pw_name
+    except KeyError:
+        return str(uid)
+
+
+def query_gpus(fields: str, about: str = "gpu") -> list[list[str]]:
+    table = ask("nvidia-smi", f"--query-{about}={fields}", "--format=csv,noheader,nounits") or ""
+    return [[cell.strip() for cell in row.split(",")] for row in table.splitlines() if row.strip()]
+
+
+def kernel_trouble(boot: str) -> list[str] | None:
+    """The last alarming lines of a boot's kernel log, or None if that log cannot be read."""
+    log = ask("journalctl", "-q", "-k", "-o", "cat", "-n", "500", "-b", boot.replace("-", ""), timeout=1.5)
+    # The driver also logs NV_ERR_NO_MEMORY in healthy starts, so that line names no cause.
+    alarming = (line for line in (log or "").splitlines() if "NV_ERR_NO_MEMORY" not in line)
+    return [line for line in alarming if KERNEL_TROUBLE.search(line)][-3:] if log else None
+
+
+def listening(host: str, port: int, banner: bool) -> bool:
+    """Whether something accepts a connection and, if a banner is wanted, speaks first."""
+    with contextlib.suppress(OSError), socket.create_connection((host, port), timeout=3) as connection:
+        return bool(connection.recv(1)) if banner else True
+    return False
+
+
+def port_open(hosts: list[str], port: int) -> bool:
+    """Asks the kernel where it can, since some servers take any connection for their one peer."""
+    if not LINUX:
+        return any(listening(host, port, banner=False) for host in hosts)
+    rows = (row.split() for table in ("tcp", "tcp6") for row in _text(f"/proc/net/{table}").splitlines()[1:])
+    return any(row[3] == "0A" and row[1].endswith(f":{port:04X}") for row in rows)
+
+
+def _text(path: str) -> str:
+    try:
+        with open(path, errors="replace") as file:
+            return file.read()
+    except OSError:
+        return ""

@@ -1,0 +1,178 @@
+"""The requests that the agent serves. Each may be sent again after a lost link, and then does nothing twice."""
+
+import hashlib
+import os
+import threading
+import time
+from typing import Any
+
+from . import disk, machine, memory, pruning
+from .digests import Digests
+from .duties import Duties
+from .jobs import Jobs
+from .lock import Lock
+from .logs import Logs
+from .wire import Command, Drained, Killer, Memory, Pulse, Refusal, Scan, Settings, Status
+from .workshop import Workshop
+
+FIRST_BYTES = 1 << 16
+
+
+class Service:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.tenure: str | None = None
+        self.leaving = False
+        self.forget = False
+        self._workdir, self._boot = settings["workdir"], machine.boot_id()
+        self._floored = ""
+        self._lock = Lock()
+        self.jobs = Jobs(self._workdir, settings["session"], self._boot)
+        self._logs = Logs(self.jobs)
+        self._duties = Duties(self.jobs, settings["session"], self._boot)
+        self._workshops: dict[str, Workshop] = {}
+        self._digests = Digests()
+        self._bench = threading.Lock()
+        self._fence = threading.RLock()
+        self._login = threading.Thread(target=self._take_login_path, daemon=True)
+        self._login.start()
+        self._gauge = memory.Gauge(self._boot, lambda: self.settings["floor"], self._at_floor)
+
+    def pulse(self) -> Pulse:
+        return {
+            "boot": self._boot,
+            "tenure": self.tenure,
+            "floored": self._floored,
+            "memory": self._gauge.latest,
+            "logs": self._logs.growing,
+        }
+
+    def hold(self, tenure: str | None) -> None:
+        """Refuse work that was meant for a tenure that has ended."""
+        if tenure is not None and tenure != self.tenure:
+            raise Refusal("tenure", "the hold on this node was broken")
+
+    def do_ping(self) -> None:
+        """Any request renews the lease."""
+
+    def do_lease(self, seconds: float) -> None:
+        self.settings["lease"] = seconds
+
+    def do_describe(self) -> machine.Description:
+        self._login.join()
+        return machine.describe(self._workdir)
+
+    def do_gpus(self) -> list[list[str]]:
+        return machine.query_gpus("utilization.gpu,clocks.sm,power.draw")
+
+    def do_last_words(self, boot: str) -> tuple[list[Memory], list[str] | None]:
+        self._login.join()
+        return memory.last_samples(boot), machine.kernel_trouble(boot)
+
+    def do_reaches(self, host: str, port: int) -> bool:
+        return machine.listening(host, port, banner=True)
+
+    def do_port_open(self, hosts: list[str], port: int) -> bool:
+        return machine.port_open(hosts, port)
+
+    def do_lock(self, path: str, holder: str) -> str | None:
+        """None once the lock is ours, or else who has it."""
+        with self._fence:
+            if not self._lock.take(path, holder):
+                return self._lock.holder()
+            if self.tenure is None:
+                self._workshops, self._digests = {}, Digests()
+                self.tenure, self._floored = os.urandom(8).hex(), ""
+            return None
+
+    def do_claim(self) -> list[str]:
+        self._login.join()
+        return self._duties.claim(self._lock.path)
+
+    def do_evict(self, stop: Command, start: Command) -> tuple[int | None, str]:
+        return self._duties.evict(stop, start)
+
+    def do_on_clear(self, stop: Command) -> None:
+        self._duties.on_clear(stop)
+
+    def do_clear(self) -> list[str]:
+        self._logs.unfollow()
+        return self._duties.clear("teardown")
+
+    def do_unlock(self, killer: Killer = "teardown") -> tuple[int | None, str]:
+        """Returns the exit status and output of the resident engine's start."""
+        with self._fence:
+            self.tenure = None
+        try:
+            self._logs.unfollow()
+            return self._duties.discharge(killer)
+        finally:
+            self._lock.release()
+
+    def do_leave(self, forget: bool) -> None:
+        """Exit once this is answered, as the only way to let go of an adopted resident engine."""
+        self.leaving, self.forget = True, forget
+
+    def do_start(self, tenure: str, job: str, command: Command, **options: Any) -> None:
+        with self._fence:
+            self.hold(tenure)
+            self.jobs.start(job, command, **options)
+
+    def do_wait(self, job: str) -> tuple[Status | None, bytes]:
+        """The start of the log comes along, which spares a short job a second round trip."""
+        return self.jobs.wait(job), self._logs.read(job, 0, FIRST_BYTES)
+
+    def do_run(self, tenure: str, job: str, command: Command, **options: Any) -> tuple[Status | None, bytes]:
+        self.do_start(tenure, job, command, **options)
+        return self.do_wait(job)
+
+    def do_follow(self, log: str, folder: str, path: str) -> None:
+        self._logs.follow(log, os.path.join(self._workdir, folder, os.path.expanduser(path)))
+
+    def do_read(self, log: str, offset: int, size: int) -> bytes:
+        return self._logs.read(log, offset, size)
+
+    def do_drain(self, logs: dict[str, tuple[int, dict[str, str]]], flush: bool) -> dict[str, Drained]:
+        return {log: self._logs.drain(log, offset, patterns, flush) for log, (offset, patterns) in logs.items()}
+
+    def do_scan(self, log: str, offset: int, patterns: dict[str, str]) -> Scan:
+        return self._logs.scan(log, offset, patterns, flush=True)
+
+    def do_hash(self, folder: str, path: str) -> str | None:
+        """The SHA-256 of a file, or one over a folder's files and their names. None if there is nothing there."""
+        path, now = os.path.join(self._workdir, folder, os.path.expanduser(path)), disk.now_ns(".")
+        if not os.path.isdir(path):
+            return self._digests.sha256(path, os.stat(path), now) if os.path.isfile(path) else None
+        digest = hashlib.sha256()
+        for name in sorted(name for name, _ in disk.walk(path)):
+            if os.path.isfile(file := os.path.join(path, name)):
+                digest.update(os.fsencode(f"{self._digests.sha256(file, os.stat(file), now)}  {name}\n"))
+        return digest.hexdigest()
+
+    def do_workshop(self, tenure: str, recipe: str, action: str, **arguments: Any) -> object:
+        with self._bench:
+            self.hold(tenure)
+            if recipe not in self._workshops:
+                self._workshops[recipe] = Workshop(self._workdir, recipe, self._boot)
+            workshop = self._workshops[recipe]
+            try:
+                return getattr(workshop, action)(**arguments)
+            except PermissionError as error:
+                workshop.discard()
+                raise Refusal("discarded", f"{error.filename}: {error.strerror}") from error
+
+    def do_prune(self, older_than: float, sessions: list[str]) -> int:
+        return pruning.prune(self._workdir, older_than, sessions)
+
+    def _take_login_path(self) -> None:
+        if self.settings["login"]:
+            os.environ["PATH"] = machine.login_path()
+
+    def _at_floor(self, now: Memory) -> None:
+        if self.tenure is None or not (self.jobs.busy or self._duties.stop):
+            return
+        with self._fence:
+            self._floored = f"{now['available'] >> 20} MiB of {now['total'] >> 20} MiB was available"
+            self.tenure = self.tenure and os.urandom(8).hex()
+        self._duties.clear("memory")
+        time.sleep(memory.PERIOD)

@@ -1,0 +1,162 @@
+"""The facts of a build: how the folder stood before it, and what it left. The controller judges them."""
+
+import glob
+import os
+import stat
+from typing import Any
+
+from . import disk
+from .checkout import Checkout, matcher
+from .shelf import Shelf, same
+from .wire import Opening, Stat
+
+
+class Workshop:
+    """Its ledger says what the kept files are the product of, and why they cannot be trusted if they cannot."""
+
+    def __init__(self, workdir: str, recipe: str, boot: str) -> None:
+        self.checkout = Checkout(workdir, recipe)
+        self._shelf = Shelf(self.checkout)
+        self._boot = boot
+
+    def held(self) -> str | None:
+        return self.checkout.tree
+
+    def aim(self, payload: bytes, tree: str, base: str | None, keep: list[str]) -> list[str] | None:
+        # Asked before the source changes: after a backward step of the clock, new source looks older than its objects.
+        if keep and self._dated_ahead(keep):
+            self._note(spoiled="a kept file was dated in the future")
+        return self.checkout.aim(tree, base, payload)
+
+    def put(self, payload: bytes, pieces: list[tuple[str, int, int, bool]]) -> None:
+        self.checkout.put(pieces, payload)
+
+    def verify(self) -> str:
+        return self.checkout.verify()
+
+    def discard(self) -> None:
+        self.checkout.discard()
+
+    def bare(self, spare: list[str]) -> None:
+        """Leave only the source and these files, for a node that builds nothing itself."""
+        if self._ledger():
+            disk.remove(os.path.join(self.checkout.state, "ledger"))
+        self.checkout.tidy(spare=set(spare))
+
+    def shelved(self, key: str) -> Any:
+        """The proof that was stored with a verified build of these inputs, if there is one."""
+        build = self._shelf.find(key)
+        return build and build["proof"]
+
+    def restore(self, key: str) -> bool:
+        build = self._shelf.find(key)
+        if not build or (
+            build["tree"] != self.checkout.tree and build["outputs"].keys() & self.checkout.entries.keys()
+        ):
+            return False
+        before = self._ledger().get("spoiled", "")
+        self._note(spoiled="putting a build back was cut short")
+        if not self._shelf.restore(key, build["outputs"]):
+            self._note(spoiled=before)
+            return False
+        self._note(spoiled="", key=key, settings=build["settings"], verified=build["verified"], boot=self._boot)
+        return True
+
+    def open(self, job: str, key: str, settings: str, keep: list[str], artifacts: list[str]) -> Opening:
+        """Make ready for a build. Asked again for the same job, it only repeats its answer."""
+        ledger = self._ledger()
+        if ledger.get("job") == job:
+            opening: Opening = ledger["opening"]
+            return opening
+        is_kept = matcher(keep)
+        kept = any(is_kept(path) and path not in self.checkout.entries for path, _ in disk.walk(self.checkout.folder))
+        wiped = self._distrust(ledger, key, settings, keep) if kept else ""
+        self.checkout.tidy(() if wiped else keep)
+        before = {path: status.st_mtime_ns for path, status in self._matches(artifacts)[0].items()}
+        verified = ledger.get("verified", {}) if kept and not wiped else {}
+        opening = {"stamp_ns": disk.tick(self.checkout.state), "before": before, "verified": verified, "wiped": wiped}
+        spoiled = "the last build was cut short"
+        self._note(spoiled=spoiled, job=job, opening=opening, settings=settings, verified=verified)
+        return opening
+
+    def artifacts(self, patterns: list[str]) -> tuple[dict[str, Stat], list[str]]:
+        """The files that match, links followed, and the patterns that match nothing."""
+        found, unmatched = self._matches(patterns)
+        now = disk.now_ns(self.checkout.state)
+        stats = {path: self._shelf.stat(path, status, now) for path, status in found.items()}
+        for path, each in stats.items():
+            if os.path.islink(full := self.checkout.path(path)):
+                link = os.readlink(full)
+                each["link"] = link if os.path.normpath(os.path.join(os.path.dirname(path), link)) in stats else None
+        return stats, unmatched
+
+    def close(self, key: str, verified: dict[str, str] | None, proof: object) -> None:
+        """The build ran to its end. With `verified`, its artifacts' hashes, it was proven and goes on the shelf."""
+        if verified is None:
+            return self._note(spoiled="")
+        build = {"tree": self.checkout.tree, "settings": self._ledger()["settings"], "verified": verified}
+        self._shelf.put(key, build | {"outputs": self._shelf.outputs(), "proof": proof})
+        return self._note(spoiled="", key=key, verified=verified, boot=self._boot)
+
+    def read(self, path: str, offset: int, size: int) -> bytes:
+        with open(self.checkout.path(path), "rb", buffering=0) as file:
+            return os.pread(file.fileno(), size, offset)
+
+    def write(self, payload: bytes, path: str, offset: int, mode: int, link: str | None) -> None:
+        """Receive a piece of an artifact that the head built."""
+        target = self.checkout.path(path) if offset else disk.make_way(self.checkout.folder, path)
+        if link is not None:
+            return os.symlink(link, target)
+        with open(os.open(target, os.O_WRONLY | os.O_CREAT, stat.S_IMODE(mode) | stat.S_IWUSR), "wb") as file:
+            file.seek(offset)
+            file.write(payload)
+        return None
+
+    def _distrust(self, ledger: dict[str, Any], key: str, settings: str, keep: list[str]) -> str:
+        if "settings" not in ledger:
+            return "nothing says what built the kept files"
+        if ledger["spoiled"]:
+            return str(ledger["spoiled"])
+        if ledger["settings"] != settings:
+            return "the build command, its env or its inputs changed"
+        if ledger.get("key") == key:
+            return "the same inputs were to be built again"
+        if self._dated_ahead(keep):
+            return "a kept file was dated in the future"
+        if ledger.get("boot") != self._boot:
+            return "" if self._unharmed(ledger.get("key", ""), keep) else "no verified build vouches for the kept files"
+        return ""
+
+    def _unharmed(self, key: str, keep: list[str]) -> bool:
+        """Whether the kept files came through a reboot as the last verified build left them."""
+        build, present, is_kept = self._shelf.find(key) if key else None, self._shelf.outputs(), matcher(keep)
+        if not build:
+            return False
+        return all(
+            same(build["outputs"].get(path), out) for path, out in present.items() if is_kept(path) and out["sha256"]
+        )
+
+    def _dated_ahead(self, keep: list[str]) -> bool:
+        is_kept, checkout = matcher(keep), self.checkout
+        times = [status.st_mtime_ns for path, status in disk.walk(checkout.folder) if is_kept(path)]
+        return max(times, default=0) > disk.now_ns(checkout.state)
+
+    def _matches(self, patterns: list[str]) -> tuple[dict[str, os.stat_result], list[str]]:
+        folder, found, unmatched = self.checkout.folder, {}, []
+        for pattern in patterns:
+            literal = os.path.exists(self.checkout.path(pattern))
+            paths = [pattern] if literal else glob.glob(pattern, root_dir=folder, recursive=True)
+            paths = [os.path.normpath(path) for path in paths]
+            for path in [path for path in paths if os.path.isdir(self.checkout.path(path))]:
+                paths += [inner for inner, _ in disk.walk(folder, f"{path}/")]
+            files = sorted(path for path in paths if os.path.isfile(self.checkout.path(path)))
+            found.update({path: os.stat(self.checkout.path(path)) for path in files})
+            unmatched += [] if files else [pattern]
+        return found, unmatched
+
+    def _ledger(self) -> dict[str, Any]:
+        return disk.load(os.path.join(self.checkout.state, "ledger")) or {}
+
+    def _note(self, **entries: object) -> None:
+        disk.save(os.path.join(self.checkout.state, "ledger"), self._ledger() | entries)
+        disk.sync_folder(self.checkout.state)
