@@ -123,6 +123,12 @@ class Record:
             yield from ((row.id, _SAMPLE.validate_json(row.body)) for row in rows)
             after = rows[-1].id
 
+    def before_latest_samples(self, run: int, count: int) -> int:
+        """The cursor to pass as `after` for only the latest `count` samples."""
+        query = select(col(SampleRow.id)).where(col(SampleRow.run) == run).order_by(col(SampleRow.id).desc())
+        with self._database.reading() as connection:
+            return connection.scalar(query.offset(count).limit(1)) or 0
+
     def attachment(self, sha256: str) -> bytes:
         """A file that an outline names, or a request's body."""
         with self._database.reading() as connection:
