@@ -78,8 +78,6 @@ class _Probe:
 
     async def at(self, size: int, warmer: int | None) -> Case:
         name = str(size)
-        if self._spec.tool and self._spec.api is Api.COMPLETIONS:
-            return Case(name=name, outcome=Outcome.BLOCKED, reason="the completions API has no tools")
         try:
             case = await self._try(size, warmer)
         except Unsized as error:

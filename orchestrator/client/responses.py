@@ -38,8 +38,8 @@ def read_event(event: Any, reply: Reply) -> None:
         case "response.completed" | "response.incomplete" | "response.failed" as kind:
             response = event.get("response") or {}
             status = kind.removeprefix("response.")
-            # vLLM sends `response.completed` around a response whose own status is `incomplete`.
-            _end(response, response.get("status") or status if status == "completed" else status, reply)
+            # A `response.completed` event can wrap a response whose own status is worse.
+            _end(response, (response.get("status") or status) if status == "completed" else status, reply)
 
 
 def read_whole(response: Any, reply: Reply) -> None:

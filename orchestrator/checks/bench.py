@@ -1,0 +1,146 @@
+"""`kind: bench`: rounds of timed requests at each concurrency, with the prefix cache defeated."""
+
+import asyncio
+import secrets
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import count, pairwise
+from statistics import geometric_mean, median
+
+from sparkqual.orchestrator.checks.exchange import send
+from sparkqual.orchestrator.checks.stage import Stage
+from sparkqual.orchestrator.client.prompt import Message, Prompt
+from sparkqual.orchestrator.client.reply import Reply
+from sparkqual.orchestrator.client.sizing import Sizer, Unsized
+from sparkqual.orchestrator.evidence.measurement import Case, Reading
+from sparkqual.orchestrator.evidence.outcome import Outcome
+from sparkqual.orchestrator.evidence.serving import BenchDetail, BenchLevel, BenchRound
+from sparkqual.orchestrator.spec.checks import Api, BenchCheck
+from sparkqual.orchestrator.verdict.speed import UNITS, stuck
+
+_QUESTION = "Write a very long story that uses all of these words."
+_CLOCK_EVERY = 2.0
+_BUSY_PERCENT = 50
+_TEMPLATE_TOKENS = 128
+
+
+class _Failed(Exception):
+    def __init__(self, case: Case) -> None:
+        self.case = case
+
+
+async def measure(spec: BenchCheck, stage: Stage) -> Reading:
+    bench = _Bench(spec, stage)
+    try:
+        levels = [await bench.level(streams) for streams in dict.fromkeys(spec.streams)]
+    except Unsized as error:
+        return Reading(outcome=Outcome.BLOCKED, reason=str(error))
+    except _Failed as failure:
+        case = failure.case
+        failed = (case.name,) if case.outcome.red else ()
+        return Reading(outcome=case.outcome, reason=f"{case.name}: {case.reason}", failed=failed)
+    clocks = {node: median(readings) for node, readings in bench.clocks.items()}
+    detail = BenchDetail(launch=stage.round[0], levels=tuple(levels), clocks=clocks)
+    if doubt := stuck([clocks]) or bench.doubt or _unmeasured(spec, levels):
+        return Reading(outcome=Outcome.INCOMPLETE, reason=doubt, cases=len(levels), detail=detail)
+    figure, level = spec.gate[0], levels[-1]
+    reason = f"{figure} {geometric_mean(level.values(figure)):.4g} {UNITS[figure]} at concurrency {level.streams}"
+    return Reading(outcome=Outcome.PASSED, reason=reason, cases=len(levels), detail=detail)
+
+
+def figures(replies: Sequence[Reply]) -> BenchRound:
+    """Rates are of all the streams together: an engine that stopped batching would look faster stream by stream."""
+    timed = [reply for reply in replies if reply.arrivals]
+    if len(timed) < len(replies):
+        return BenchRound()
+    began, firsts = min(reply.started for reply in timed), [reply.arrivals[0] for reply in timed]
+    read = [reply.prompt_tokens - (reply.cached_tokens or 0) for reply in timed if reply.prompt_tokens]
+    spans = [
+        (reply.output_tokens - 1, reply.arrivals[-1] - reply.arrivals[0])
+        for reply in timed
+        if reply.output_tokens and reply.output_tokens > 1
+    ]
+    decoding = max(reply.arrivals[-1] for reply in timed) - min(firsts)
+    streamed = len(spans) == len(timed) and any(seconds for _, seconds in spans)
+    return BenchRound(
+        ttft=median(reply.arrivals[0] - reply.started for reply in timed),
+        prefill=sum(read) / (max(firsts) - began) if len(read) == len(timed) and sum(read) > 0 else None,
+        decode=sum(tokens for tokens, _ in spans) / decoding if streamed else None,
+        itl=(median(seconds / tokens for tokens, seconds in spans) or None) if streamed else None,
+        longest_gap=max((b - a for reply in timed for a, b in pairwise(reply.arrivals)), default=None),
+    )
+
+
+class _Bench:
+    def __init__(self, spec: BenchCheck, stage: Stage) -> None:
+        self._spec, self._stage = spec, stage
+        self._sizer = Sizer(stage.engine, Api.CHAT, self._prompt)
+        self.clocks: defaultdict[str, list[float]] = defaultdict(list)
+        self.doubt = ""
+
+    async def level(self, streams: int) -> BenchLevel:
+        await self._round(streams, "warm-up")
+        watching = asyncio.create_task(self._watch_clocks())
+        try:
+            rounds = [await self._round(streams, f"round-{number + 1}") for number in range(self._spec.rounds)]
+        finally:
+            watching.cancel()
+            await asyncio.wait([watching])
+        if not watching.cancelled():
+            watching.result()
+        return BenchLevel(streams=streams, rounds=tuple(self._figures(replies) for replies in rounds))
+
+    def _figures(self, replies: Sequence[Reply]) -> BenchRound:
+        # Every prompt begins with the same chat template, which may well be cached.
+        cached, tokens = max(reply.cached_tokens or 0 for reply in replies), self._spec.tokens
+        if cached > max(_TEMPLATE_TOKENS, tokens // 4) or cached >= tokens - 1:
+            self.doubt = f"the prefix cache was not defeated: it held {cached} tokens of a {tokens}-token prompt"
+        return figures(replies)
+
+    async def _round(self, streams: int, label: str) -> list[Reply]:
+        spec, stage = self._spec, self._stage
+        # A round that a lost link spoilt has left its prompts in the cache, so the next try takes new ones.
+        for retry in count():
+            names = [f"{streams}-streams-{label}-{lane + 1}" + "-again" * retry for lane in range(streams)]
+            keys = ["launch-{}-repeat-{}-{}".format(*stage.round, name) for name in names]
+            bodies = [await stage.request(key, self._body) for key in keys]
+            since = time.monotonic()
+            post = partial(send, stage, prefill=spec.tokens * streams)
+            sent = await asyncio.gather(*(post(name, Api.CHAT, body) for name, body in zip(names, bodies, strict=True)))
+            # Only the ending is judged: made to run past its end, any model emits special tokens.
+            broken = next((each.judge(name) for name, each in zip(names, sent, strict=True) if each.reply.fault), None)
+            if broken is None:
+                break
+            if await stage.commit(broken, since=since):
+                raise _Failed(broken)
+        return [each.reply for each in sent]
+
+    async def _body(self) -> bytes:
+        """Its seed is new to this run, since a cache on disk or an attached engine outlives runs."""
+        engine, seed = self._stage.engine, secrets.token_hex(8)
+        dialect = await engine.dialect()
+        prompt = self._prompt((await self._sizer.fit(self._spec.tokens, seed)).text(seed))
+        extra = {**dialect.cold(seed), **dialect.full_length(), **prompt.extra}
+        return await engine.body(Api.CHAT, replace(prompt, extra=extra))
+
+    def _prompt(self, filler: str) -> Prompt:
+        return Prompt((Message("user", f"Notes:{filler}\n\n{_QUESTION}"),), self._spec.output, extra=self._spec.extra)
+
+    async def _watch_clocks(self) -> None:
+        while True:
+            for node, gpu in (await self._stage.gpus()).items():
+                # An idle GPU drops its clock by design.
+                if gpu.clock_mhz is not None and (gpu.utilisation is None or gpu.utilisation >= _BUSY_PERCENT):
+                    self.clocks[node].append(gpu.clock_mhz)
+            await asyncio.sleep(_CLOCK_EVERY)
+
+
+def _unmeasured(spec: BenchCheck, levels: Sequence[BenchLevel]) -> str:
+    for level in levels:
+        for figure in spec.gate:
+            if len(level.values(figure)) < len(level.rounds):
+                return f"{figure} could not be timed: it needs `usage`, and replies that stream more than one token"
+    return ""

@@ -1,0 +1,127 @@
+"""`kind: parity`: greedy replies and their logprobs, for the judge to hold against the reference's."""
+
+import math
+from dataclasses import replace
+from functools import partial
+
+from sparkqual.orchestrator.checks.exchange import Sent, send, summarise
+from sparkqual.orchestrator.checks.stage import Stage
+from sparkqual.orchestrator.client.dialect import Dialect
+from sparkqual.orchestrator.client.filler import Filler
+from sparkqual.orchestrator.client.prompt import Message, Prompt
+from sparkqual.orchestrator.client.reply import Reply, storable
+from sparkqual.orchestrator.client.sizing import Sizer, Unsized
+from sparkqual.orchestrator.evidence.measurement import Case, Reading
+from sparkqual.orchestrator.evidence.outcome import Outcome
+from sparkqual.orchestrator.evidence.serving import Generation, ParityDetail
+from sparkqual.orchestrator.spec.checks import Api, ParityCheck
+from sparkqual.orchestrator.verdict.parity import SCORING, largest_difference
+
+_QUESTION = "Write a story that uses some of these words."
+_TAKES = 2
+_SCORED_TOKENS = 64
+"""Scoring a prompt holds logits for every position at once, which has run real engines out of memory."""
+
+
+async def measure(spec: ParityCheck, stage: Stage) -> Reading:
+    parity = _Parity(spec, stage)
+    cases = [await stage.case(str(size), partial(parity.at, size)) for size in dict.fromkeys(spec.tokens)]
+    generations = {case.name: case.exchange.generations for case in cases if case.exchange}
+    gap = None
+    if await stage.engine.dialect() is not Dialect.LLAMA_CPP:  # which ignores `echo`
+        cases.append(scored := await stage.case(SCORING, parity.score))
+        gap = scored.exchange.prefill_gap if scored.exchange else None
+    return summarise(cases, ParityDetail(generations=generations, prefill_gap=gap))
+
+
+class _Parity:
+    def __init__(self, spec: ParityCheck, stage: Stage) -> None:
+        self._spec, self._stage = spec, stage
+        self._sizer = Sizer(stage.engine, Api.CHAT, self._prompt)
+        self._logprobs = True
+
+    async def at(self, size: int) -> Case:
+        """The same prompt twice, so that the reference can be held against itself."""
+        name, generations = str(size), []
+        for take in range(1, _TAKES + 1):
+            try:
+                sent = await self._take(size, take)
+                if self._logprobs and sent.reply.status in (400, 422, 501) and "logprobs" in sent.reply.error:
+                    self._logprobs = False
+                    sent = await self._take(size, take)
+            except Unsized as error:
+                return Case(name=name, outcome=Outcome.BLOCKED, reason=str(error))
+            if (case := _judge(sent, name)).outcome is not Outcome.PASSED:
+                return case
+            generations.append(_generation(sent.reply))
+        exchange = sent.exchange().model_copy(update={"generations": tuple(generations)})
+        return case.model_copy(update={"exchange": exchange})
+
+    async def score(self) -> Case:
+        """Generate a little, then have the engine read the same text as a prompt, and compare the logprobs."""
+        spec = self._spec
+        opening = f"Notes:{Filler(32).text(SCORING)}\n\nA story that uses some of these words:\nOnce upon a time"
+        ask = Prompt((Message("user", opening),), min(spec.output, _SCORED_TOKENS), stream=False, logprobs=True)
+        sent = await self._send("decode", Api.COMPLETIONS, replace(ask, extra=spec.extra))
+        decoded, skipped = _generation(sent.reply), sent.reply.prompt_tokens
+        if not sent.reply.fault and decoded.tokens and skipped:
+            turns = (Message("user", opening + sent.reply.text),)
+            echo = replace(ask, turns=turns, output=1, extra={**spec.extra, "echo": True})
+            sent = await self._send("prefill", Api.COMPLETIONS, echo)
+            # The last entry is the one token that had to be generated.
+            scored = replace(sent.reply, logprobs=sent.reply.logprobs[skipped:-1])
+            if not sent.reply.unfinished and (gap := largest_difference(decoded, _generation(scored))) is not None:
+                if not (math.isfinite(gap) and _finite(scored)):
+                    return sent.case(SCORING, Outcome.FAILED, "a logprob is not a finite number")
+                exchange = sent.exchange().model_copy(update={"prefill_gap": gap})
+                return Case(name=SCORING, outcome=Outcome.PASSED, exchange=exchange)
+        if sent.reply.unfinished and sent.reply.status not in (400, 404, 405, 422, 501):
+            return sent.judge(SCORING)
+        return sent.case(SCORING, Outcome.PASSED, "the engine cannot score a prompt")
+
+    async def _take(self, size: int, take: int) -> Sent:
+        stage, seed = self._stage, f"{self._stage.check}/{size}"
+        name = f"{size}-take-{take}" + ("" if self._logprobs else "-text")
+
+        async def make() -> bytes:
+            prompt = self._prompt((await self._sizer.fit(size, seed)).text(seed))
+            return await self._body(name, Api.CHAT, replace(prompt, stream=False, logprobs=self._logprobs))
+
+        return await send(stage, name, Api.CHAT, await stage.request(self._key(name), make), prefill=size)
+
+    async def _send(self, step: str, api: Api, prompt: Prompt) -> Sent:
+        name = f"{SCORING}-{step}"
+        body = await self._stage.request(self._key(name), partial(self._body, name, api, prompt))
+        return await send(self._stage, name, api, body)
+
+    async def _body(self, name: str, api: Api, prompt: Prompt) -> bytes:
+        """A cached prefix takes another path through the kernels, and would pass for noise."""
+        engine = self._stage.engine
+        cold = (await engine.dialect()).cold(f"{self._stage.check}/{self._key(name)}")
+        return await engine.body(api, replace(prompt, extra={**cold, **prompt.extra}))
+
+    def _key(self, name: str) -> str:
+        return f"{name}-repeat-{self._stage.round[1]}"
+
+    def _prompt(self, filler: str) -> Prompt:
+        return Prompt((Message("user", f"Notes:{filler}\n\n{_QUESTION}"),), self._spec.output, extra=self._spec.extra)
+
+
+def _judge(sent: Sent, name: str) -> Case:
+    case = sent.judge(name)
+    if case.outcome is Outcome.PASSED and not _finite(sent.reply):
+        return sent.case(name, Outcome.FAILED, "a logprob is not a finite number")
+    return case
+
+
+def _finite(reply: Reply) -> bool:
+    """Some JSON writers turn NaN into null."""
+    return all(logprob is not None and math.isfinite(logprob) for _, logprob in reply.logprobs)
+
+
+def _generation(reply: Reply) -> Generation:
+    return Generation(
+        text=storable(reply.thoughts + reply.text),
+        tokens=tuple(storable(token) for token, _ in reply.logprobs),
+        logprobs=tuple(math.nan if logprob is None else logprob for _, logprob in reply.logprobs),
+    )

@@ -1,0 +1,227 @@
+"""`kind: soak`: concurrent load for an unbroken `duration`, in which nothing may go wrong."""
+
+import asyncio
+import secrets
+import time
+from collections.abc import Callable, Coroutine, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import count, pairwise
+from typing import Literal
+
+from sparkqual.orchestrator.checks.exchange import own_body, send
+from sparkqual.orchestrator.checks.stage import Stage
+from sparkqual.orchestrator.checks.stretch import Stretch
+from sparkqual.orchestrator.client.conversations import Conversations
+from sparkqual.orchestrator.client.defects import loops
+from sparkqual.orchestrator.client.sizing import Unsized
+from sparkqual.orchestrator.client.workload import read_requests
+from sparkqual.orchestrator.evidence.errors import BadInput
+from sparkqual.orchestrator.evidence.measurement import Case, Reading
+from sparkqual.orchestrator.evidence.outcome import Outcome
+from sparkqual.orchestrator.evidence.samples import LoadSample
+from sparkqual.orchestrator.evidence.serving import SoakDetail
+from sparkqual.orchestrator.spec.checks import Api, SoakCheck
+
+_MOST_FAILURES = 100
+"""Past this many the verdict is beyond doubt, and more would only fill the record."""
+_BACK_OFF = 0.25
+_COMMAND_EVERY = 1.0
+
+Load = Callable[[int], Coroutine[None, None, None]]
+"""Drives one stream, given its index."""
+
+
+async def measure(spec: SoakCheck, stage: Stage) -> Reading:
+    soak = _Soak(spec, stage)
+    try:
+        load = await soak.prepare()
+    except (BadInput, Unsized) as error:
+        return Reading(outcome=Outcome.BLOCKED, reason=str(error))
+    await soak.drive(load)
+    return soak.reading()
+
+
+class _Soak:
+    def __init__(self, spec: SoakCheck, stage: Stage) -> None:
+        self._spec, self._stage = spec, stage
+        # A stretch that ran its whole time was an earlier repeat, which nothing broke.
+        self._earlier = [seconds for seconds in _stretches(stage.charted) if seconds < spec.duration]
+        self._problems = [case for case in stage.committed if case.outcome is not Outcome.PASSED]
+        self._streams = 1 if spec.run else spec.streams
+        self._stretch = Stretch(0)
+        self._charted = (0, 0)
+
+    async def prepare(self) -> Load:
+        spec, stage = self._spec, self._stage
+        if spec.run:
+            return partial(self._command, spec.run)
+        if spec.requests:
+            own = read_requests(stage.file(spec.requests), spec.requests)
+            return partial(self._replay, [(each.name, each.api, await own_body(stage, spec, each)) for each in own])
+
+        async def design() -> bytes:
+            return (await Conversations.design(stage.engine, spec, secrets.token_hex(8))).dump()
+
+        return partial(self._converse, Conversations.load(await stage.request("conversations", design)))
+
+    async def drive(self, load: Load) -> None:
+        """Requests in flight at the end are seen out, since any of them may be the one that stalls."""
+        self._stretch = Stretch(0 if self._spec.run else self._streams)
+        every = min(max(self._spec.duration / 240, 0.25), 10)
+        streams = {asyncio.create_task(load(lane)) for lane in range(self._streams)}
+        running = streams
+        try:
+            while running and not self._called_off:
+                done, running = await asyncio.wait(running, timeout=every, return_when=asyncio.FIRST_EXCEPTION)
+                for stream in done:
+                    stream.result()
+                self._chart()
+        finally:
+            for stream in streams:
+                stream.cancel()
+            await asyncio.gather(*streams, return_exceptions=True)
+
+    def reading(self) -> Reading:
+        spec, stretch = self._spec, self._stretch
+        load: Literal["synthetic", "requests", "command"]
+        load = "command" if spec.run else "requests" if spec.requests else "synthetic"
+        failed = tuple(dict.fromkeys(case.name for case in self._problems if case.outcome.red))
+        detail = SoakDetail(
+            load=load,
+            duration=spec.duration,
+            longest_stretch=max([*self._earlier, stretch.seconds]),
+            stretches=len(self._earlier) + 1,
+            paused_seconds=stretch.paused,
+            requests=stretch.requests,
+            failures=stretch.failures,
+            output_tokens=stretch.output_tokens,
+            longest_prompt=stretch.longest_prompt,
+            lanes=stretch.lanes(),
+            series=stretch.series(),
+            memory_growth=stretch.memory_growth(),
+        )
+        work = f"{stretch.requests} {'runs of the command' if spec.run else 'requests'} in {stretch.seconds:.0f} s"
+        if worst := max(self._problems, key=lambda case: case.outcome.severity, default=None):
+            more = f" (and {len(failed) - 1} more)" if len(failed) > 1 else ""
+            outcome, reason = worst.outcome, f"{worst.name}: {worst.reason}{more}"
+        elif self._stage.tripped:
+            outcome, reason = Outcome.FAILED, f"a tripwire fired, though no failure showed in {work}"
+        elif not stretch.requests:
+            outcome, reason = Outcome.VACUOUS, "no request was sent"
+        else:
+            outcome, reason = Outcome.PASSED, f"{work}, unbroken"
+        if self._earlier:
+            reason += f"; it began {detail.stretches} times, and the longest stretch was {detail.longest_stretch:.0f} s"
+        return Reading(outcome=outcome, reason=reason, cases=stretch.requests, failed=failed, detail=detail)
+
+    @property
+    def _called_off(self) -> bool:
+        if self._spec.stop_on and (self._problems or self._stage.tripped):
+            return True
+        return len(self._problems) >= _MOST_FAILURES or any(case.outcome.unknown for case in self._problems)
+
+    @property
+    def _over(self) -> bool:
+        return self._called_off or self._stretch.seconds >= self._spec.duration
+
+    async def _converse(self, conversations: Conversations, lane: int) -> None:
+        for number in count(1):
+            name = f"stream-{lane + 1}-conversation-{number}"
+            for turn, body in enumerate(conversations.bodies(f"{self._stage.round[1]}/{name}")):
+                if self._over:
+                    return
+                if not await self._ask(lane, f"{name}-turn-{turn + 1}", Api.CHAT, body, follow_up=turn > 0):
+                    break
+
+    async def _replay(self, requests: Sequence[tuple[str, Api, bytes]], lane: int) -> None:
+        """Each stream goes through the whole file in order, from its own starting point."""
+        for index in count(lane * len(requests) // self._streams):
+            if self._over:
+                return
+            name, api, body = requests[index % len(requests)]
+            await self._ask(lane, name, api, body, follow_up=False)
+
+    async def _ask(self, lane: int, name: str, api: Api, body: bytes, *, follow_up: bool) -> bool:
+        """Send and judge one request. False means that the conversation has filled the context."""
+        spec = self._spec
+        with self._stretch.streaming() as reply:
+            queued = len(body) // 4 * self._streams
+            sent = await send(
+                self._stage, name, api, body, stall=spec.stall, prefill=queued, private=bool(spec.requests), into=reply
+            )
+        if follow_up and reply.over_context:
+            return False
+        case = sent.judge(name)
+        if case.outcome is Outcome.PASSED and loops(reply):
+            case = sent.case(name, Outcome.FAILED, "the reply ended in a repetition loop")
+        if await self._stands(case, reply.started):
+            self._stretch.count(lane, reply, follow_up=follow_up)
+        if case.outcome is not Outcome.PASSED:
+            await asyncio.sleep(_BACK_OFF)
+        return True
+
+    async def _command(self, command: str, _: int) -> None:
+        """The user's own load, run again and again until the time is up."""
+        spec, stretch = self._spec, self._stretch
+        for number in count(1):
+            if self._over:
+                break
+            name, since = f"run-{number}", time.monotonic()
+            with self._stage.in_flight(name):
+                ran = await self._stage.run(command, timeout=spec.duration + spec.stall)
+            cases = [_exited(name, each.exit, each.cut) for each in ran]
+            stretch.requests += await self._stands(max(cases, key=lambda case: case.outcome.severity), since)
+            await asyncio.sleep(min(since + _COMMAND_EVERY - time.monotonic(), spec.duration - stretch.seconds))
+        while not self._called_off and not await self._still_generates():
+            await asyncio.sleep(_BACK_OFF)
+
+    async def _still_generates(self) -> bool:
+        """A command can exit 0 over a dead engine. False means that a lost link got in the way of asking."""
+        since, fault = time.monotonic(), "stalled"
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self._spec.stall):
+                fault = await self._stage.engine.generates() or ""
+        case = Case(name="afterwards", outcome=Outcome.FAILED, reason=f"the engine no longer generates: {fault}")
+        return not fault or await self._stands(case, since)
+
+    async def _stands(self, case: Case, since: float) -> bool:
+        """Record how a piece of work went. False means that a lost link spoilt it."""
+        if case.outcome is Outcome.PASSED:
+            return True
+        if not await self._stage.commit(case, since=since):
+            self._stretch.discount(since)
+            return False
+        self._problems.append(case)
+        self._stretch.failures += case.outcome.red
+        return True
+
+    def _chart(self) -> None:
+        stage, stretch = self._stage, self._stretch
+        point, (requests, failures) = stretch.sample(stage.memory()), self._charted
+        self._charted = stretch.requests, stretch.failures
+        stage.chart(
+            LoadSample(
+                arm=stage.arm,
+                check=stage.check,
+                stretch_seconds=point.seconds,
+                tokens_per_second=point.tokens_per_second,
+                first_token_seconds=point.first_token_seconds,
+                request_seconds=point.request_seconds,
+                requests=stretch.requests - requests,
+                failures=stretch.failures - failures,
+            )
+        )
+
+
+def _exited(name: str, status: int | None, cut: str) -> Case:
+    if status is None:
+        return Case(name=name, outcome=Outcome.INCOMPLETE, reason=f"the command did not end by itself: {cut}")
+    outcome = Outcome.PASSED if status == 0 else Outcome.BLOCKED if status in (126, 127) else Outcome.FAILED
+    return Case(name=name, outcome=outcome, reason=f"the command exited with {status}")
+
+
+def _stretches(charted: Sequence[LoadSample]) -> list[float]:
+    """How long each earlier stretch lasted. Each starts its clock again."""
+    seconds = [sample.stretch_seconds for sample in charted]
+    return [this for this, following in pairwise([*seconds, 0]) if following < this]

@@ -1,0 +1,181 @@
+"""A benchmark against the reference's, by confidence interval."""
+
+import math
+from collections.abc import Mapping, Sequence
+from enum import StrEnum
+from statistics import geometric_mean
+
+from sparkqual.orchestrator.evidence.frozen import Frozen
+from sparkqual.orchestrator.evidence.measurement import Reading
+from sparkqual.orchestrator.evidence.outcome import Outcome
+from sparkqual.orchestrator.evidence.outline import CheckOutline
+from sparkqual.orchestrator.evidence.serving import BenchDetail
+from sparkqual.orchestrator.verdict.comparison import Comparison
+
+UNITS = {"decode": "tokens/s", "prefill": "tokens/s", "ttft": "s", "itl": "s"}
+
+_RISK = 0.05
+"""Of calling a regression that is within the tolerance, shared among all the gated figures."""
+_LAUNCHES_FOR_A_GAIN = 3
+_STUCK_MHZ = 1000
+_STUCK_SHARE = 0.7
+
+
+class Standing(StrEnum):
+    FASTER = "faster"
+    WITHIN = "within tolerance"
+    SLOWER = "slower"
+    UNDECIDED = "undecided"
+
+
+class Change(Frozen):
+    """One figure at one concurrency. For times as for rates, a positive change means faster."""
+
+    figure: str
+    streams: int
+    unit: str
+    gated: bool
+    reference: float
+    arm: float
+    """Each is the geometric mean of the rounds."""
+    change: float
+    low: float | None = None
+    high: float | None = None
+    """The ends of the confidence interval. None with a single round."""
+    standing: Standing = Standing.UNDECIDED
+    rounds_needed: int | None = None
+    launches_needed: int | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{self.figure}@{self.streams}"
+
+    def __str__(self) -> str:
+        spread = f" ({self.low:+.1%} to {self.high:+.1%})" if self.low is not None else ""
+        return f"{self.figure} at {self.streams} stream{'s' * (self.streams > 1)}: {self.change:+.1%}{spread}"
+
+
+class SpeedComparison(Comparison):
+    changes: tuple[Change, ...] = ()
+    tolerance: float = 0
+    confidence: float = 0
+    """Of each interval."""
+    launches: int = 1
+    """With one, the intervals allow for a drift between launches that was assumed, not measured."""
+    void: bool = False
+    """A node was stuck slow, so the figures claim nothing."""
+
+
+def compare(check: CheckOutline, readings: Sequence[Reading], reference: Sequence[Reading]) -> SpeedComparison:
+    ours, theirs = _details(readings), _details(reference)
+    setting, gate = check.settings.get("tolerance"), check.settings.get("gate")
+    tolerance = float(setting) if isinstance(setting, int | float) else 0.03
+    gates = [figure for figure in UNITS if figure in gate] if isinstance(gate, list | tuple) else ["decode"]
+    levels = sorted({level.streams for detail in (*ours, *theirs) for level in detail.levels})
+    risk = _RISK / max(len(gates) * len(levels), 1)
+    changes = [
+        _change(figure, streams, figure in gates, mine, base, tolerance, risk)
+        for streams in levels
+        for figure in UNITS
+        if (mine := _by_launch(ours, figure, streams)) and (base := _by_launch(theirs, figure, streams))
+    ]
+    if slow := stuck([detail.clocks for detail in (*ours, *theirs)]):
+        changes = [change.model_copy(update={"standing": Standing.UNDECIDED}) for change in changes]
+    gated = [change for change in changes if change.gated]
+    slower = [change for change in gated if change.standing is Standing.SLOWER]
+    undecided = [change for change in gated if change.standing is Standing.UNDECIDED]
+    if slow:
+        outcome, reason = Outcome.INCOMPLETE, slow
+    elif slower:
+        outcome, reason = Outcome.FAILED, f"{slower[0]}, beyond the tolerance of {tolerance:.1%}"
+    elif not gated or len(gated) < len(gates) * len(levels):
+        outcome, reason = Outcome.INCOMPLETE, f"{' or '.join(gates)} was not measured on both arms at every concurrency"
+    elif undecided:
+        outcome, reason = Outcome.INCOMPLETE, f"{undecided[0]}, too wide for {tolerance:.1%}; {_advice(undecided)}"
+    else:
+        worst = min(gated, key=lambda change: change.change)
+        outcome, reason = Outcome.PASSED, f"{worst}, {worst.standing}"
+    return SpeedComparison(
+        outcome=outcome,
+        reason=reason,
+        failed=tuple(change.name for change in slower),
+        changes=tuple(changes),
+        tolerance=tolerance,
+        confidence=1 - 2 * risk,
+        launches=min(len({detail.launch for detail in arm}) for arm in (ours, theirs)),
+        void=bool(slow),
+    )
+
+
+def stuck(clocks: Sequence[Mapping[str, float]]) -> str:
+    """Why the figures are void, if a loaded GPU ran very slowly, or far below the best that any was seen to do."""
+    seen = [(mhz, node) for each in clocks for node, mhz in each.items()]
+    if not seen:
+        return ""
+    (lowest, node), (highest, _) = min(seen), max(seen)
+    if lowest >= max(_STUCK_MHZ, highest * _STUCK_SHARE):
+        return ""
+    others = f", against {highest:.0f} MHz elsewhere" if lowest < highest * _STUCK_SHARE else ""
+    return f"the figures are void: the GPU of {node} ran at {lowest:.0f} MHz under load{others}"
+
+
+def _details(readings: Sequence[Reading]) -> list[BenchDetail]:
+    return [reading.detail for reading in readings if isinstance(reading.detail, BenchDetail)]
+
+
+def _by_launch(details: Sequence[BenchDetail], figure: str, streams: int) -> list[list[float]]:
+    """Repeats within one launch are only more rounds of it."""
+    launches: dict[int, list[float]] = {}
+    for detail in details:
+        for level in detail.levels:
+            if level.streams == streams and (values := [value for value in level.values(figure) if value > 0]):
+                launches.setdefault(detail.launch, []).extend(values)
+    return list(launches.values())
+
+
+def _change(
+    figure: str,
+    streams: int,
+    gated: bool,
+    ours: list[list[float]],
+    theirs: list[list[float]],
+    tolerance: float,
+    risk: float,
+) -> Change:
+    from sparkqual.orchestrator.verdict.interval import estimate  # SciPy takes longer to import than a verdict takes
+
+    arm, reference = (geometric_mean(map(geometric_mean, each)) for each in (ours, theirs))
+    rate = UNITS[figure] != "s"
+    change = Change(
+        figure=figure,
+        streams=streams,
+        unit=UNITS[figure],
+        gated=gated,
+        reference=reference,
+        arm=arm,
+        change=(arm / reference if rate else reference / arm) - 1,
+    )
+    interval = estimate(ours, theirs, risk) if rate else estimate(theirs, ours, risk)
+    if interval is None:
+        return change.model_copy(update={"rounds_needed": 2})
+    low, high = (math.expm1(min(interval.centre + sign * interval.half_width, 20)) for sign in (-1, 1))
+    launches = min(len(ours), len(theirs))
+    update: dict[str, object] = {"low": low, "high": high}
+    if high < -tolerance:
+        update["standing"] = Standing.SLOWER
+    elif low > tolerance and launches >= _LAUNCHES_FOR_A_GAIN:
+        update["standing"] = Standing.FASTER
+    elif low >= -tolerance:
+        update["standing"] = Standing.WITHIN
+    else:
+        needed = interval.units_for(abs(interval.centre - math.log1p(-tolerance)))
+        update["rounds_needed" if launches == 1 else "launches_needed"] = needed
+    return change.model_copy(update=update)
+
+
+def _advice(undecided: Sequence[Change]) -> str:
+    if all(change.rounds_needed for change in undecided):
+        return f"about {max(change.rounds_needed or 0 for change in undecided)} rounds are needed"
+    if all(change.launches_needed for change in undecided):
+        return f"about {max(change.launches_needed or 0 for change in undecided)} launches of these rounds are needed"
+    return "more rounds alone would not settle it: raise `launches`, or `tolerance`"
