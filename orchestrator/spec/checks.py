@@ -17,7 +17,6 @@ from sparkqual.orchestrator.spec.values import (
     Regex,
     Sizes,
     Template,
-    Text,
 )
 
 RunnerName = Literal[
@@ -114,7 +113,7 @@ class ProbeCheck(EngineCheck):
     tool: bool = False
     output: Count = 64
     stall: Duration = 300
-    requests: Text | None = None
+    requests: Template | None = None
 
     @property
     def sizes(self) -> set[int]:
@@ -143,7 +142,7 @@ class SoakCheck(EngineCheck):
     turns: Count = 8
     stall: Duration = 300
     stop_on: Literal["first_failure"] | None = None
-    requests: Text | None = None
+    requests: Template | None = None
     run: Template | None = None
 
     @property

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from sparkqual.orchestrator.evidence.timeline import CONTROLLER
 from sparkqual.orchestrator.spec.model import Flaw, Spec
+from sparkqual.orchestrator.spec.names import UNKNOWN_HOME
 from sparkqual.orchestrator.spec.template import Member, Scope
 from sparkqual.orchestrator.spec.values import Count, Duration, Fraction, Many, Name, Port, Template, Text, Vars
 
@@ -66,9 +67,8 @@ class Host(Spec):
         name = re.sub(r"[^\w.-]+", "-", host).strip("-.")[:64]
         return {"name": name} | data | {"host": host, "ssh": ({"user": user} if user else {}) | ssh}
 
-    @property
-    def member(self) -> Member:
-        return Member(self.name, self.address or self.host, vars=self.vars)
+    def member(self, home: str = UNKNOWN_HOME) -> Member:
+        return Member(self.name, self.address or self.host, home, self.vars)
 
 
 class Recovery(Spec):
@@ -98,10 +98,10 @@ class Hosts(Spec):
 
     def workdir_of(self, node: Host) -> str:
         """`workdir` may name `node.name`, for nodes that share a home folder."""
-        return Scope(node.member, only=("node",)).text(self.workdir)
+        return Scope(node.member(), only=("node",)).text(self.workdir)
 
     def lock_of(self, node: Host) -> str:
-        return Scope(node.member, only=("node",)).text(self.lock)
+        return Scope(node.member(), only=("node",)).text(self.lock)
 
     @model_validator(mode="after")
     def _distinct_names(self) -> Self:

@@ -31,6 +31,9 @@ class Lacking(Absent):
 class Unset(Absent):
     """A required var was not given."""
 
+    def __init__(self, name: str) -> None:
+        super().__init__(f"the var `{name}` is required", f"Give it with --set {name}=VALUE.")
+
 
 class Names(Mapping[str, object]):
     """`vars`, `env` or `secrets`. Each value is worked out when first used, so that one may refer to another."""

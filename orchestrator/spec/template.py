@@ -83,6 +83,11 @@ class Scope:
         """Unquoted, and with the real value of any secret."""
         return self._revealed(self._joined(template))
 
+    def value(self, template: str) -> object:
+        """Like `text`, but a template that is one expression keeps its type: a list stays a list."""
+        value = self._expanded(template, self.node.home)
+        return self._revealed(value) if isinstance(value, str) else value
+
     def env(self, templates: Mapping[str, str]) -> dict[str, str]:
         """Those of these variables that are exported: to NCCL, an empty one means 0."""
         exported = self._with(templates)._env
@@ -210,7 +215,7 @@ class Scope:
         if name not in self.vars:
             raise Absent(f"there is no var `{name}`", suggestion(name, self.vars))
         if self.vars[name] is None:
-            raise Unset(f"the var `{name}` is required", f"Give it with --set {name}=VALUE.")
+            raise Unset(name)
         return self._expanded(self.vars[name], self.node.home)
 
     def _node(self, member: Member) -> Node:

@@ -1,0 +1,109 @@
+"""A plan as `sparkqual plan` prints it."""
+
+import textwrap
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from sparkqual.orchestrator.evidence.outcome import LAUNCH, Expectation
+from sparkqual.orchestrator.evidence.outline import ArmOutline
+from sparkqual.orchestrator.plan.plan import Plan
+from sparkqual.orchestrator.plan.scope import scope_for
+from sparkqual.orchestrator.plan.scripts import Script, scripts_of
+from sparkqual.orchestrator.spec.shell import quote
+from sparkqual.orchestrator.spec.template import Scope
+
+_MOST_FILES = 8
+
+
+def listing(plan: Plan) -> str:
+    """Ranks that run the same command share a line, and an arm whose commands were already shown says where."""
+    lines = [*_heading(plan)]
+    shown: dict[tuple[str, ...], str] = {}
+    for arm in plan.outline.arms:
+        commands = tuple(_commands(plan, arm.name))
+        if commands and (first := shown.setdefault(commands, arm.name)) != arm.name:
+            commands = (f"commands: as for {first}",)
+        title = f"arm {arm.name}" + (f", from {arm.parent}" if arm.parent else "")
+        lines += ["", title, *(textwrap.indent(line, "  ") for line in (*_source(arm), *_claims(arm), *commands))]
+    notes = [f"left out: {phrase}" for phrase in plan.outline.left_out]
+    notes += [f"warning: {warning}" for warning in plan.outline.warnings]
+    return "\n".join([*lines, *([""] if notes else []), *notes]) + "\n"
+
+
+def _heading(plan: Plan) -> Iterator[str]:
+    outline = plan.outline
+    yield f"{outline.recipe}: {outline.title}" if outline.title else outline.recipe
+    yield f"cluster {outline.cluster}: " + ", ".join(f"{node.name} (rank {node.rank})" for node in outline.nodes)
+    launches = [
+        max(outline.check(name).launches for name in arm.expect) for arm in outline.arms if LAUNCH in arm.expect
+    ]
+    builds = _counted(len(outline.arms) * outline.builds, "build", "builds")
+    cost = "attaches to a running engine" if outline.attached else _counted(sum(launches), "launch", "launches")
+    yield f"{_counted(len(outline.arms), 'arm', 'arms')}, {'at most ' * outline.builds}{builds}, {cost}"
+    for wire in outline.tripwires:
+        yield f"tripwire {wire.name}{'' if wire.fatal else ' (only counted)'}: {wire.pattern}"
+    if plan.secrets:
+        yield f"secrets: {', '.join(plan.secrets)}"
+
+
+def _source(arm: ArmOutline) -> Iterator[str]:
+    if arm.tree:
+        commit = f" at {arm.commit}" if arm.commit else ""
+        yield f"source: {arm.repo}{commit}{', with uncommitted work' if arm.uncommitted else ''}"
+        yield f"tree: {arm.tree}"
+    yield from (f"patch: {patch.name} (sha256 {patch.sha256[:12]})" for patch in arm.patches)
+    yield from (f"change: {change}" for change in arm.changes)
+    if files := arm.changed_files:
+        more = f" and {len(files) - _MOST_FILES} more" if len(files) > _MOST_FILES else ""
+        yield f"changed files: {', '.join(files[:_MOST_FILES])}{more}"
+    if arm.rebuild:
+        yield "rebuilt even if a verified build exists"
+
+
+def _claims(arm: ArmOutline) -> Iterator[str]:
+    for check, expectation in arm.expect.items():
+        yield f"expect {check}: {_expected(expectation)}"
+
+
+def _expected(expectation: Expectation) -> str:
+    cases = f" on {'only ' * expectation.only}{', '.join(expectation.cases)}" if expectation.cases else ""
+    log = f", logging /{expectation.log}/" if expectation.log else ""
+    return f"{expectation.outcome}{cases}{log}" + (f" ({expectation.why})" if expectation.why else "")
+
+
+def _commands(plan: Plan, arm: str) -> Iterator[str]:
+    scripts = [script for script in scripts_of(plan, arm) if script.label not in ("host", "api_key")]
+    masked = dict.fromkeys(plan.secrets, "xxxxx")
+    scopes = {node: scope_for(plan, arm, node, secrets=masked) for script in scripts for node in script.runs_on(plan)}
+    env = plan.arm(arm).env
+    for name in env:
+        yield from _folded(plan, "env", {node: _assignments(scope, [name]) for node, scope in scopes.items()})
+    for script in scripts:
+        texts = {node: _rendered(script, scopes[node]) for node in script.runs_on(plan)}
+        yield from _folded(
+            plan, script.label, texts, anywhere=plan.arm(arm).needs == "one" and script.nodes != "controller"
+        )
+
+
+def _rendered(script: Script, scope: Scope) -> str:
+    env = _assignments(replace(scope, arm_env={**scope.arm_env, **script.env}), [*script.env])
+    return (f"export {env}\n" if env else "") + script.render(scope).strip()
+
+
+def _assignments(scope: Scope, names: Sequence[str]) -> str:
+    exported = scope.env({name: scope.arm_env[name] for name in names})
+    return " ".join(f"{name}={quote(value)}" for name, value in exported.items())
+
+
+def _folded(plan: Plan, label: str, texts: dict[str, str], *, anywhere: bool = False) -> Iterator[str]:
+    for text in filter(None, dict.fromkeys(texts.values())):
+        ranks = [plan.outline.rank(node) for node in texts if texts[node] == text]
+        names = ["controller" if rank is None else str(rank) for rank in ranks]
+        where = ("ranks " if len(names) > 1 else "rank ") * (ranks != [None]) + ", ".join(names)
+        if len(set(ranks) - {None}) == len(plan.outline.nodes) > 1:
+            where = "any node" if anywhere else "every rank"
+        yield f"{label}, {where}:" + ("\n" + textwrap.indent(text, "    ") if "\n" in text else f" {text}")
+
+
+def _counted(number: int, one: str, many: str) -> str:
+    return f"{number} {one if number == 1 else many}"

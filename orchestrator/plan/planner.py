@@ -1,0 +1,130 @@
+"""A recipe, a cluster and a command line in, a frozen plan out. No node is contacted."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from sparkqual import __version__
+from sparkqual.orchestrator.evidence.errors import BadInput, Problem
+from sparkqual.orchestrator.evidence.outcome import LAUNCH
+from sparkqual.orchestrator.evidence.outline import ArmOutline, NodeOutline, Outline
+from sparkqual.orchestrator.plan.arms import claims_of, origin, plan_arm, review_claims
+from sparkqual.orchestrator.plan.mutants import with_mutants
+from sparkqual.orchestrator.plan.narrowing import Narrowing
+from sparkqual.orchestrator.plan.outlining import Outliner, command_for
+from sparkqual.orchestrator.plan.plan import ArmPlan, Plan, Selection
+from sparkqual.orchestrator.plan.privacy import private_text
+from sparkqual.orchestrator.plan.reading import Inputs, read_inputs
+from sparkqual.orchestrator.plan.rehearsal import rehearse
+from sparkqual.orchestrator.plan.review import Review
+from sparkqual.orchestrator.plan.soundness import review_arms, with_engine
+from sparkqual.orchestrator.plan.trees import Tree, Trees, read_file
+from sparkqual.orchestrator.source.store import Store
+from sparkqual.orchestrator.spec.checks import ProbeCheck, SoakCheck
+from sparkqual.orchestrator.spec.hosts import Hosts
+from sparkqual.orchestrator.spec.names import Unset
+from sparkqual.orchestrator.spec.recipe import Recipe
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A plan, and what must be kept apart from it."""
+
+    plan: Plan
+    attachments: Mapping[str, bytes]
+    """By SHA-256."""
+    secrets: Mapping[str, str]
+    """All that the record must mask. Nodes get only those that `plan.secrets` names."""
+
+
+def make_plan(recipe: str, hosts: Hosts, hosts_folder: Path, selection: Selection, store: Store) -> Draft:
+    """`recipe` is a path or the name of a bundled recipe. `BadInput` lists every problem that could be found."""
+    inputs = read_inputs(recipe, hosts, selection.settings)
+    review, vault, trees = inputs.review, inputs.vault, Trees(inputs, store)
+    selection = selection.model_copy(update={"settings": inputs.settings})
+    chosen, mutants = _choose(inputs, selection, trees)
+    engine = any(LAUNCH in checks for checks in chosen.claims.values())
+    spec = with_engine(chosen.recipe, review) if engine else chosen.recipe
+    arms = tuple(plan_arm(spec, name, checks) for name, checks in chosen.claims.items())
+    _review_required_vars(spec, arms, review)
+
+    outliner = Outliner(spec, store, vault)
+
+    def outline_of(arm: ArmPlan) -> ArmOutline:
+        tree, parent = mutants.get(arm.name) or trees.of(arm.name), spec.arms[arm.name].parent
+        before = trees.of(parent) if parent and tree else None
+        return outliner.arm(arm, chosen.claims[arm.name], tree, before, hunk=arm.name in mutants)
+
+    outlines = tuple(map(outline_of, arms))
+    folders = [(file.path.parent, "recipe-folder") for file in inputs.files]
+    folders += [(hosts_folder, "hosts-folder"), *((folder, "source-folder") for folder in sorted(trees.folders))]
+    outline = Outline(
+        recipe=spec.name,
+        title=spec.title,
+        scope=spec.scope,
+        cluster=hosts.name,
+        local=hosts.builtin,
+        attached=engine and not (spec.serve and spec.serve.steps),
+        builds=spec.build is not None,
+        nodes=tuple(NodeOutline(name=node.name, rank=rank) for rank, node in enumerate(chosen.hosts.nodes)),
+        arms=outlines,
+        checks=outliner.checks(chosen.claims),
+        tripwires=outliner.tripwires(),
+        left_out=tuple(chosen.left_out),
+        files=tuple(outliner.attach(file.path.name, vault.masked(file.text).encode()) for file in inputs.files),
+        command=command_for(recipe, hosts, selection),
+        private=private_text(hosts, chosen.hosts, [*folders, (Path.cwd(), ".")], spec.redact),
+        version=__version__,
+    )
+    plan = Plan(
+        recipe=spec,
+        hosts=chosen.hosts,
+        arms=arms,
+        outline=outline,
+        recipe_path=str(inputs.files[0].path),
+        hosts_folder=str(hosts_folder),
+        selection=selection,
+        requests=_requests(outline, outliner, trees),
+    )
+    review_arms(plan, review)
+    secrets = rehearse(plan, vault.values, review)
+    review.conclude()
+    outline = outline.model_copy(update={"warnings": tuple(review.warnings)})
+    return Draft(plan.model_copy(update={"outline": outline, "secrets": secrets}), outliner.attachments, vault.values)
+
+
+def _choose(inputs: Inputs, selection: Selection, trees: Trees) -> tuple[Narrowing, dict[str, Tree]]:
+    recipe, review = inputs.recipe, inputs.review
+    review_claims(recipe, claims_of(recipe), review)
+    # Mutants are named after hunks, so their source is needed first, unless the choice is plainly of other arms.
+    unmade = [name for name, arm in recipe.arms.items() if arm.mutate]
+    mutants: dict[str, Tree] = {}
+    if not selection.arms or not set(selection.arms) <= recipe.arms.keys():
+        (recipe, mutants), unmade = with_mutants(recipe, claims_of(recipe), trees), []
+    chosen = Narrowing(recipe, inputs.hosts, claims_of(recipe), review)
+    chosen.to_nodes(selection.nodes)
+    chosen.to_checks(selection.checks)
+    chosen.to_cases(selection.cases)
+    chosen.to_arms(selection.arms)
+    chosen.left_out += [f"the mutants of each hunk of {name}" for name in unmade]
+    return chosen, mutants
+
+
+def _review_required_vars(recipe: Recipe, arms: Sequence[ArmPlan], review: Review) -> None:
+    for arm in arms:
+        for name in (name for name, value in arm.vars.items() if value is None):
+            with review.at(origin(recipe, arm.name, "vars", name)):
+                raise Unset(name)
+
+
+def _requests(outline: Outline, outliner: Outliner, trees: Trees) -> dict[str, str]:
+    requests: dict[str, str] = {}
+    for check in outline.checks:
+        spec, loc = outliner.recipe.checks.get(check.name), ("checks", check.name, "requests")
+        if isinstance(spec, ProbeCheck | SoakCheck) and spec.requests:
+            with trees.review.at(loc):
+                content = read_file(*trees.locate(loc, spec.requests, trees.scope(None)))
+                sha256 = outliner.attach(spec.requests, content).sha256
+                if requests.setdefault(spec.requests, sha256) != sha256:
+                    raise BadInput(Problem(f"another check has a different file called {spec.requests}", "Rename one."))
+    return requests
