@@ -15,7 +15,9 @@ from sparkqual.orchestrator.spec.checks import FindingsCheck
 
 MOST_FINDINGS = 100_000
 # The lookahead keeps a time of day from passing for `file:line:col`.
-_DEFAULT = r"^\s*(?!\W*(?:[\d/-]+[ T])?\d\d?:\d\d:)(?P<file>[^\s:][^:]*):(?P<line>\d+)(?::\d+)?:\s*(?P<message>\D.*)"
+_DEFAULT = (
+    r"^\s*(?!\W*(?:[\d/-]+[ T])?\d\d?:\d\d:)(?P<file>[^\s:][^:]*):(?P<line>\d+)(?::\d+)?:\s*(?P<message>(?!\d+:)\S.*)"
+)
 _BREAKDOWN = re.compile(
     r"Traceback \(most recent call last\):|Fatal Python error: |thread '.*panicked at |panic: |Stack dump:"
     r"|PLEASE submit a bug report|Exception in thread |Oops! Something went wrong|terminate called "
@@ -49,6 +51,8 @@ def read(spec: FindingsCheck, ran: Ran) -> Reading:
         line = clip(raw.rstrip(), 2000)
         if ran.folder:
             line = line.replace(ran.folder.rstrip("/") + "/", "")
+        if status.missing(line):
+            return Reading(outcome=Outcome.BLOCKED, reason=clip(line, 200), exit=ran.exit)
         if _BREAKDOWN.match(line) or status.death(line):
             fault = f"the linter broke down: {clip(line, 200)}"
             break

@@ -21,7 +21,7 @@ _STOPPED = "cargo stops at the first target that fails: add --no-fail-fast"
 class Cargo(Runner):
     name = "cargo"
     signature = rf" +Finished `?test`? |{_TARGET.pattern}|{_RUNNING.pattern}|{_UNBUILT.pattern}|test result: "
-    hint = "drop -q and --nocapture to name the cases that pass"
+    hint = "drop --no-run and --list, and read nextest through `runner: junit`"
     _target = ""
     _failed_targets = _failed_runs = 0
 

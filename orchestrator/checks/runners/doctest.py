@@ -26,7 +26,8 @@ class Doctest(Runner):
     hint = "drop --quiet and --minimal, and add --duration to name the cases that pass"
 
     def reset(self) -> None:
-        self._versioned = self._failing = False
+        self._versioned = self._failing = self._timed = False
+        self._ended = 0
         self._case = self._scope = self._suite = self._file = ""
         self._cases: re.Match[str] | None = None
         self._assertions: re.Match[str] | None = None
@@ -41,9 +42,7 @@ class Doctest(Runner):
         elif found := _SUITE.match(line):
             self._suite = found[1]
         elif found := _DURATION.match(line):
-            if not (self._failing and found[1] == self._case):
-                self.tally.add_pass(found[1])
-            self.settle()
+            self._timed |= found[1].strip() == self._case
         elif found := _CASES.match(line):
             self._cases, self._assertions = found, None
         elif found := _ASSERTIONS.match(line):
@@ -62,7 +61,7 @@ class Doctest(Runner):
     def _enter(self, case: str) -> None:
         """The heading is printed again for each subcase that has something to say."""
         scope = f"{self._file} {self._suite}".strip()
-        if (case, scope) != (self._case, self._scope):
+        if self._timed or (case, scope) != (self._case, self._scope):
             self.settle()
         self._case, self._scope, self.open = case, scope, True
 
@@ -71,12 +70,17 @@ class Doctest(Runner):
         self.settle()
         if cases and assertions:
             failures = max(int(cases[3]), failed)
-            self.close(Summary(int(cases[1]), failures, int(cases[4] or 0), int(assertions[1]), int(assertions[3])))
+            # Cases outside --first and --last are counted as passed, which only --duration gives away.
+            ran = self._ended if self._ended and not failed else int(cases[1])
+            self.close(Summary(ran, failures, int(cases[4] or 0), int(assertions[1]), int(assertions[3])))
         elif failed:
             self.tally.error = "doctest reported FAILURE"
-        self._cases = None
+        self._cases, self._ended = None, 0
 
     def settle(self) -> None:
         if self._failing:
             self.tally.add_failure(self._case, self._scope)
-        self._case, self._failing = "", False
+        elif self._timed:
+            self.tally.add_pass(self._case)
+        self._ended += self._timed
+        self._case, self._failing, self._timed = "", False, False

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 
+from sparkqual.orchestrator.checks.runners.lines import clip
 from sparkqual.orchestrator.checks.runners.runner import Runner
 from sparkqual.orchestrator.checks.runners.tally import MOST_NAMES, Summary
 
@@ -24,15 +25,15 @@ class Go(Runner):
         self._verdicts: list[tuple[str, str]] = []
         self._counts: Counter[str] = Counter()
         self._ended = self._empty = False
-        self._signal = ""
+        self._signal = self._panic = ""
 
     def read(self, line: str) -> None:
         if _RUN.search(line):
-            self._resume()
+            self.ensure_open()
             self._started += 1
             self._verbose = True
         elif found := _VERDICT.search(line):
-            self._resume()
+            self.ensure_open()
             self._counts[found[1]] += 1
             if len(self._verdicts) < MOST_NAMES:
                 self._verdicts.append((found[1], found[2]))
@@ -42,28 +43,25 @@ class Go(Runner):
             self._ended = True  # A binary that is run by hand prints no more than this.
             self._close(failed=line == "FAIL")
         elif line == "testing: warning: no tests to run":
-            self._resume()
+            self.ensure_open()
             self._empty = True
-        elif self.open and line.startswith(("panic: ", "fatal error: ")) and self._counts["FAIL"]:
-            self.tally.stopped = "a panic ended a package before its other cases"
+        elif line.startswith(("panic: ", "fatal error: ")):
+            self._panic = self._panic or line
         elif found := _SIGNAL.match(line):
             self._signal = found[1] or found[2]
-
-    def _resume(self) -> None:
-        if not self.open:
-            self.begin()
 
     def _end_package(self, status: str, package: str, rest: str) -> None:
         self._package = package
         self._empty |= status == "?" or "[no tests to run]" in rest or rest.endswith(" failed]")
         if rest.endswith(" failed]"):
             self.tally.unbuilt = f"{package} {rest}"
-            self.tally.error = self.tally.error or f"{package} did not build"
         elif rest.startswith("(cached)") and not self._empty:
             self.tally.stopped = f"go ran nothing in {package} and reused a cached result: add -count=1"
         if status == "FAIL" and self._signal:
             self.tally.crash = f"{package} died on a signal ({self._signal})"
-        if self._started and not self._ended:
+        if status == "FAIL" and not self._counts["FAIL"]:
+            self.tally.error = self.tally.error or f"{package}: {clip(self._panic, 200) or 'failed outside its cases'}"
+        if not self._ended and (self._started or (status == "FAIL" and not self._empty)):
             self.tally.cut = f"{package} ended in the middle of its cases"
         if not self._ended or (status == "FAIL" and not self._counts["FAIL"]):
             self._close(failed=status == "FAIL")

@@ -34,7 +34,10 @@ class GoogleTest(Runner):
     def read(self, line: str) -> None:
         if found := _MARK.search(line):
             self._mark(found[1].strip(), found[2])
-        elif line.startswith(("Running main() from ", "Repeating all tests (iteration ")):
+        elif line.startswith("Running main() from "):
+            self.begin()
+            self._greeted = True
+        elif line.startswith("Repeating all tests (iteration "):
             self._start()
             self._greeted = True
         elif found := _REMARK.match(line):

@@ -44,7 +44,7 @@ class JUnit(Runner):
     def read_file(self, path: Path) -> None:
         self.begin()
         with path.open("rb") as file:
-            while (chunk := file.read(1 << 16)) and self._parse(chunk):
+            while (chunk := file.read(1 << 20)) and self._parse(chunk):
                 pass
         self.finish()
 

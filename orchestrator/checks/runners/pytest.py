@@ -14,6 +14,7 @@ _SELECTED = re.compile(
 )
 _PERCENT = r"\[ *\d+(?:%|/\d+)\]"
 _PROGRESS = re.compile(rf"([.sFExXRuy,-]+) +{_PERCENT}$")
+_FILE_PROGRESS = re.compile(rf"\S+\.py {_PROGRESS.pattern}")
 _WORDS = "PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS"
 _NODE = r"[^\s:]+::[^\s\[]+(?:\[.*?\](?= |$))?"
 _CASE = re.compile(rf"({_NODE})(?: <- \S+)?(?: (.*))?$")
@@ -22,7 +23,10 @@ _WORKER = re.compile(rf"\[gw\d+\](?: {_PERCENT})? ({_WORDS}) (.+)")
 _LISTED = re.compile(rf"({_WORDS}|SUBFAILED)(?:[\[(].*?[\])](?: \(.*?\))?)? ([^\[]+?(?:\[.*?\])?)(?: - .*)?$")
 _HEADING = re.compile(r"_+ (ERROR (?:at setup of|at teardown of|collecting) )?([^\s_].*?) _+$")
 _HALT = re.compile(r"!+ (.*(?:Interrupt|stopping after|Exit).*?) !+$")
-_COUNTS = r"no tests ran|\d+ (?:passed|failed|skipped|deselected|xfailed|xpassed|warning|error|subtest)[a-z\d ,]*?"
+_COUNTS = (
+    r"no tests ran|(?:no|[\d/]+) tests? collected[a-z\d ,()]*?"
+    r"|\d+ (?:passed|failed|skipped|deselected|xfailed|xpassed|warning|error|subtest)[a-z\d ,]*?"
+)
 _SUMMARY = re.compile(rf"(?:=+ )?({_COUNTS}) in \d+\.\d+(?:s| seconds)(?: \([\w :,]+\))?(?: =+)?$")
 _COUNT = re.compile(rf"\b{N} ([a-z ]+?)s?(?:,|$)")
 
@@ -38,7 +42,7 @@ class Pytest(Runner):
     def reset(self) -> None:
         self._selected: int | None = None
         self._through = False
-        self._dots = self._set_ups = 0
+        self._dots = self._set_ups = self._subtests = 0
         self._section = self._running = ""
         self._verdicts: dict[str, str] = {}
         self._listed: list[str] = []
@@ -52,7 +56,7 @@ class Pytest(Runner):
             if not self._running or self._section:  # Inside a case, it is the case that prints it.
                 self._close(found[1])
         elif found := _SECTION.match(line):
-            self._resume()
+            self.ensure_open()
             self._section = found[1]
         elif found := _HALT.match(line):
             self._running, self.tally.stopped = "", f"pytest stopped early ({found[1]})"
@@ -61,18 +65,15 @@ class Pytest(Runner):
         else:
             self._progress(line)
 
-    def _resume(self) -> None:
-        """With -q, nothing announces a run but its first output."""
-        if not self.open:
-            self.begin()
-
     def _progress(self, line: str) -> None:
         if found := _PROGRESS.match(line):
-            self._resume()
+            self.ensure_open()
             self._dots += found[1].count(".")
         elif not self.open:
             if self.torn and line and not line.strip(".sFExX"):
-                self._resume()
+                self.ensure_open()
+        elif found := _FILE_PROGRESS.match(line):
+            self._dots += found[1].count(".")
         elif found := _SELECTED.match(line):
             self._selected = int(found[found.lastindex or 1])
         elif found := _WORKER.match(line):
@@ -91,6 +92,7 @@ class Pytest(Runner):
 
     def _report(self, line: str) -> None:
         if self._section == "short test summary info" and (found := _LISTED.match(line)):
+            self._subtests += found[1] == "SUBFAILED"
             if found[1] in ("FAILED", "ERROR", "SUBFAILED") and len(self._listed) < MOST_NAMES:
                 self._listed.append(found[2])
             elif found[1] in ("PASSED", "XFAIL", "XPASS"):
@@ -103,7 +105,8 @@ class Pytest(Runner):
     def _close(self, text: str) -> None:
         counts = Counter({word: int(count) for count, word in _COUNT.findall(text)})
         cases = sum(counts[word] for word in ("passed", "failed", "xfailed", "xpassed"))
-        self.close(Summary(cases + self._set_ups, counts["failed"] + counts["error"], counts["skipped"]))
+        cases = max(0, cases + self._set_ups - self._subtests)
+        self.close(Summary(cases, counts["failed"] + counts["error"], counts["skipped"]))
         self._counts = counts
 
     def settle(self) -> None:
@@ -125,6 +128,7 @@ class Pytest(Runner):
         green = counts["passed"] + counts["xfailed"] + counts["xpassed"]
         if counts["rerun"]:
             self.tally.note = "some cases were tried again after they failed"
+        # A process that exits inside a case leaves its dots for the next one to continue.
         if self._dots > counts["passed"] + counts["subtests passed"]:
             self.tally.cut = "a pytest run has no closing summary"
         elif self._selected is None or self._through:

@@ -46,11 +46,12 @@ class Reader:
             self.read_log(path)
 
     def watch_log(self, path: Path) -> None:
-        """A binary that dies writes no report, which the reports of the others would hide."""
+        """A binary that dies or is missing writes no report, which the reports of the others would hide."""
         bystander = Runner(Tally())
         for line in lines(path):
             bystander.feed(line)
-        self.tally.cut = self.tally.cut or bystander.tally.crash or bystander.tally.cut
+        seen = bystander.tally
+        self.tally.cut = self.tally.cut or seen.crash or seen.cut or seen.stopped
 
     def _recognise(self, line: str) -> None:
         found = _signatures().match(clip(line.rstrip(), Runner.width))

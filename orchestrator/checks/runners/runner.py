@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import ClassVar
 
 from sparkqual.orchestrator.checks.runners.lines import clip
-from sparkqual.orchestrator.checks.runners.status import death
+from sparkqual.orchestrator.checks.runners.status import death, missing
 from sparkqual.orchestrator.checks.runners.tally import Summary, Tally
 
 N = r"(\d{1,12})"
@@ -56,6 +56,8 @@ class Runner:
         line = clip(line.rstrip(), self.width)
         if words := death(line):
             self._died(words)
+        elif not self.open and missing(line):
+            self.tally.stopped = f"a command did not start: {clip(line, 200)}"
         elif not self.open and _COMPILER.match(line):
             self.tally.unbuilt = self.tally.unbuilt or clip(line, 200)
         self.read(line)
@@ -65,11 +67,17 @@ class Runner:
         self.finish()
         self.open, self._announced = True, announced
 
+    def ensure_open(self) -> None:
+        """For a quiet runner, whose run is announced by nothing but its first output."""
+        if not self.open:
+            self.begin()
+
     def close(self, summary: Summary) -> None:
         """A summary has been printed. Of several after one announcement, all but the last are a test's own output."""
         if self.summary and self._announced and summary.cases != 0:
             summary = replace(summary, failures=max(summary.failures, self.summary.failures))
         elif self.summary:
+            self.open = False
             self.finish()
         if self.torn:
             self.tally.cut = f"the log ends in the middle of {self.name}'s summary"

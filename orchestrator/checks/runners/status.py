@@ -7,6 +7,7 @@ _SIGNALS = {1: "HUP", 2: "INT", 3: "QUIT", 4: "ILL", 5: "TRAP", 6: "ABRT", 8: "F
 """The numbers on which Linux and macOS agree."""
 _DEATHS = r"Aborted|Abort trap|Segmentation fault|Bus error|Illegal instruction|Floating point exception|Killed"
 _BY_BASH = re.compile(rf": line \d+: +\d+ ({_DEATHS})\b")
+_MISSING = re.compile(r"\S+: line \d+: \S+: (?:command not found|No such file or directory|Permission denied)$")
 _BY_OTHERS = re.compile(rf"(?:g?make\S*: \*\*\* .* )?({_DEATHS})(?: \(core dumped\))?$")
 
 
@@ -22,6 +23,11 @@ def never_started(status: int) -> str:
     return {126: "a command could not be executed (exit 126)", 127: "a command was not found (exit 127)"}.get(
         status, ""
     )
+
+
+def missing(line: str) -> bool:
+    """Whether this line is a shell's notice of a command that it could not start, which outlives a masked status."""
+    return bool(_MISSING.match(line))
 
 
 def death(line: str) -> str:

@@ -16,6 +16,8 @@ from sparkqual.orchestrator.checks.runners.zig import Zig
 RUNNERS: dict[str, type[Runner]] = {
     runner.name: runner
     for runner in (
+        JUnit,  # For `auto` the first match wins, and these two can quote any other runner's output.
+        Observations,
         Doctest,
         GoogleTest,
         Catch2,
@@ -25,7 +27,5 @@ RUNNERS: dict[str, type[Runner]] = {
         Zig,
         Cargo,
         Go,
-        JUnit,
-        Observations,
     )
 }

@@ -28,26 +28,22 @@ class Unittest(Runner):
 
     def read(self, line: str) -> None:
         if found := _RAN.match(line):
-            self._resume()
+            self.ensure_open()
             self._ran = int(found[1])
         elif self._ran is not None and (found := _STATUS.match(line)):
             self._close(self._ran, found[1], found[2] or "")
         elif (found := _FAILURE.match(line)) and (found[2] or "").startswith("("):
-            self._resume()
+            self.ensure_open()
             self.tally.add_failure(found[1], found[2])
         elif self.torn and line and not line.strip(".sFExu"):
-            self._resume()
+            self.ensure_open()
         else:
             self._progress(line)
-
-    def _resume(self) -> None:
-        if not self.open:
-            self.begin()
 
     def _progress(self, line: str) -> None:
         # A process that exits inside a case leaves the line open, for the next one's first case to continue.
         while (found := _CASE.match(line)) and ("." in found[2] or found[1] in _FIXTURES):
-            self._resume()
+            self.ensure_open()
             self._running, line = found[1], line[found.end() :]
             self._started += found[1] not in _FIXTURES
         if not self._running or not (found := _VERDICT.search(line)):
