@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from sparkqual.orchestrator.evidence.outcome import LAUNCH, Expect, Outcome
 from sparkqual.orchestrator.evidence.outline import ArmOutline, CheckOutline
+from sparkqual.orchestrator.evidence.testing import TestDetail
 from sparkqual.orchestrator.verdict.against import comparable
 from sparkqual.orchestrator.verdict.flakiness import fix_shown
 from sparkqual.orchestrator.verdict.judgement import Fate, Result
@@ -76,7 +77,10 @@ def _differs(arm: ArmOutline) -> bool:
 
 
 def _ran_nothing(result: Result) -> bool:
-    return result.kind == "test" and not result.tripped and result.reading is not None and result.reading.cases == 0
+    reading = result.reading
+    if result.tripped or reading is None or result.kind != "test":
+        return False
+    return reading.cases == 0 or (isinstance(reading.detail, TestDetail) and not reading.detail.built)
 
 
 def _wrong_reason(result: Result) -> str:
