@@ -5,6 +5,7 @@ import secrets
 import time
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import count, pairwise
@@ -83,14 +84,14 @@ class _Bench:
 
     async def level(self, streams: int) -> BenchLevel:
         await self._round(streams, "warm-up")
-        watching = asyncio.create_task(self._watch_clocks())
+        over = asyncio.Event()
+        watching = asyncio.create_task(self._watch_clocks(over))
         try:
             rounds = [await self._round(streams, f"round-{number + 1}") for number in range(self._spec.rounds)]
+            over.set()
+            await watching
         finally:
             watching.cancel()
-            await asyncio.wait([watching])
-        if not watching.cancelled():
-            watching.result()
         return BenchLevel(streams=streams, rounds=tuple(self._figures(replies) for replies in rounds))
 
     def _figures(self, replies: Sequence[Reply]) -> BenchRound:
@@ -129,13 +130,14 @@ class _Bench:
     def _prompt(self, filler: str) -> Prompt:
         return Prompt((Message("user", f"Notes:{filler}\n\n{_QUESTION}"),), self._spec.output, extra=self._spec.extra)
 
-    async def _watch_clocks(self) -> None:
-        while True:
+    async def _watch_clocks(self, over: asyncio.Event) -> None:
+        while not over.is_set():
             for node, gpu in (await self._stage.gpus()).items():
                 # An idle GPU drops its clock by design.
                 if gpu.clock_mhz is not None and (gpu.utilisation is None or gpu.utilisation >= _BUSY_PERCENT):
                     self.clocks[node].append(gpu.clock_mhz)
-            await asyncio.sleep(_CLOCK_EVERY)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(over.wait(), _CLOCK_EVERY)
 
 
 def _unmeasured(spec: BenchCheck, levels: Sequence[BenchLevel]) -> str:

@@ -173,5 +173,6 @@ def _cache(cached: int | None, warmer: int | None, floor: int | None) -> tuple[O
         return Outcome.FAILED, f"{cached} tokens were cached, and `min_cached` is {floor}"
     # A chat template alone gives a few cached tokens, and a cache of large blocks still holds half.
     if warmer and floor is None and cached < warmer / 2:
-        return Outcome.INCOMPLETE, f"the warm-up missed: {cached} of its {warmer} tokens were cached"
+        missed = f"the warm-up missed: {cached} of its {warmer} tokens were cached"
+        return Outcome.INCOMPLETE, f"{missed}; `min_cached: 0` accepts that"
     return Outcome.PASSED, ""

@@ -1,7 +1,7 @@
 """Where engines differ: how they count tokens, and the fields that only some of them know."""
 
 from collections.abc import Awaitable, Callable
-from enum import StrEnum
+from enum import Enum
 
 from sparkqual.orchestrator.client import chat
 from sparkqual.orchestrator.client.prompt import Fields, Prompt
@@ -14,7 +14,7 @@ Post = Callable[[str, Fields], Awaitable[Fields]]
 _TEMPLATE_FIELDS = ("chat_template", "chat_template_kwargs", "reasoning_effort", "tool_choice", "add_special_tokens")
 
 
-class Dialect(StrEnum):
+class Dialect(Enum):
     VLLM = "vllm"
     """And any other engine that counts as vLLM does, such as TensorFold."""
     SGLANG = "sglang"

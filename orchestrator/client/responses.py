@@ -18,7 +18,7 @@ def fields(prompt: Prompt) -> Fields:
             items.append({"type": "function_call", "call_id": CALL_ID, "name": turn.name, "arguments": turn.arguments})
             items.append({"type": "function_call_output", "call_id": CALL_ID, "output": turn.result})
     tools: list[JsonValue] = [{"type": "function", **tool.declaration()} for tool in prompt.tools]
-    return {"input": items, "max_output_tokens": prompt.output} | ({"tools": tools} if tools else {})
+    return {"input": items, "max_output_tokens": prompt.output, "tools": tools or None}
 
 
 def read_event(event: Any, reply: Reply) -> None:

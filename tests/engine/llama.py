@@ -1,0 +1,28 @@
+"""A real llama-server on loopback."""
+
+import socket
+import subprocess
+import time
+import urllib.request
+from contextlib import contextmanager, suppress
+
+
+@contextmanager
+def llama_server(folder, log, *flags):
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    command = [folder / "llama/bin/llama-server", "-m", folder / "smol.gguf", "-a", "smol", "--port", str(port)]
+    command += ["--host", "127.0.0.1", "-c", "2048", "-np", "1", "-t", "1", "--cache-ram", "0", "--offline"]
+    command += ["--chat-template-file", folder / "tools.jinja", *flags]
+    url, opener = f"http://127.0.0.1:{port}", urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with log.open("wb") as output, subprocess.Popen(command, stdout=output, stderr=output) as server:
+        try:
+            while True:
+                assert server.poll() is None, log.read_text()
+                with suppress(OSError), opener.open(f"{url}/health", timeout=5):
+                    break
+                time.sleep(0.05)
+            yield url
+        finally:
+            server.kill()

@@ -1,0 +1,102 @@
+import math
+from itertools import count
+
+import pytest
+
+from sparkqual.orchestrator.checks import parity
+from sparkqual.orchestrator.evidence.outline import CheckOutline
+from sparkqual.orchestrator.spec.checks import ParityCheck
+from sparkqual.orchestrator.verdict.parity import compare
+from tests.engine.stub import Answer, Stub
+
+STORY = " there was a small boat"
+
+
+def teller(text=STORY, logprob=-0.5, prefill=0.0):
+    def answer(asked):
+        return (
+            Answer(" and", logprob=logprob and logprob - prefill)
+            if asked.body.get("echo")
+            else Answer(text, logprob=logprob)
+        )
+
+    return answer
+
+
+@pytest.fixture
+def held(serve):
+    async def hold(reference, arm, **fields):
+        spec, bodies = ParityCheck(kind="parity", against="base", tokens=[64, 300], **fields), {}
+        theirs, ours = [await parity.measure(spec, await serve(Stub(each), bodies=bodies)) for each in (reference, arm)]
+        check = CheckOutline(name="same", kind="parity", against="base", settings=spec.model_dump(mode="json"))
+        assert theirs.outcome == ours.outcome == "passed"
+        return compare(check, [ours], [theirs])
+
+    return hold
+
+
+async def test_identical_arms(held):
+    found = await held(teller(), teller(), logprobs=0)
+    assert (found.outcome, found.reason, found.prefill_gap) == ("passed", "identical text and logprobs", 0)
+
+
+@pytest.mark.parametrize(("text", "at", "rest"), [(" there was a large boat", 3, " large boat"), (" there was", 2, "")])
+async def test_the_first_divergence_is_named(held, text, at, rest):
+    found = await held(teller(), teller(text))
+    assert (found.outcome, found.failed) == ("failed", ("64", "300"))
+    assert (found.prompts[0].divergence.position, found.prompts[0].divergence.arm) == (at, rest)
+
+
+@pytest.mark.parametrize(("allowed", "outcome"), [(None, "passed"), (0.3, "passed"), (0.2, "failed")])
+async def test_logprobs_gate_only_when_given_a_limit(held, allowed, outcome):
+    found = await held(teller(), teller(logprob=-0.75), logprobs=allowed)
+    assert (found.outcome, found.prompts[0].largest_difference) == (outcome, 0.25)
+
+
+async def test_a_reference_that_differs_from_itself_decides_nothing(held):
+    numbers = count()
+    wavering = await held(lambda _: Answer(f" take {next(numbers)}"), teller())
+    noisy = await held(lambda _: Answer(STORY, logprob=-0.1 * (1 + next(numbers) % 2)), teller(), logprobs=0.01)
+    assert wavering.outcome == noisy.outcome == "incomplete"
+    assert "differs from itself" in wavering.reason and "differs from itself" in noisy.reason
+
+
+async def test_an_arm_that_differs_from_itself_fails_against_a_steady_reference(held):
+    numbers = count()
+    assert (await held(teller(), lambda _: Answer(" other" if next(numbers) == 1 else STORY))).failed == ("64",)
+
+
+@pytest.mark.parametrize(("gap", "outcome"), [(0.86, "passed"), (3.0, "failed")])
+async def test_decode_against_prefill_is_judged_by_the_references_own_gap(held, gap, outcome):
+    found = await held(teller(prefill=0.79), teller(prefill=gap))
+    assert (found.outcome, found.prefill_gap, found.reference_prefill_gap) == (outcome, pytest.approx(gap), 0.79)
+
+
+async def test_an_arm_that_stops_scoring_is_not_passed(held):
+    refuses = await held(teller(), lambda asked: Answer(status=400) if asked.body.get("echo") else Answer(STORY))
+    assert refuses.outcome == "incomplete"
+
+
+@pytest.mark.parametrize(("allowed", "outcome"), [(None, "passed"), (0.1, "incomplete")])
+async def test_an_engine_that_refuses_logprobs_is_compared_by_text(held, allowed, outcome):
+    def refuses(asked):
+        return Answer(status=400, error="logprobs are not supported") if asked.body.get("logprobs") else Answer(STORY)
+
+    assert (await held(refuses, refuses, logprobs=allowed)).outcome == outcome
+
+
+async def test_a_nan_logprob_fails(serve):
+    reading = await parity.measure(
+        ParityCheck(kind="parity", against="base"), await serve(Stub(teller(logprob=math.nan)))
+    )
+    assert reading.outcome == "failed" and "finite" in reading.reason
+
+
+async def test_scoring_is_short_serial_and_last_so_earlier_results_survive_it(serve):
+    stub = Stub(
+        lambda asked: Answer(status=500, error="CUDA out of memory") if asked.body.get("echo") else Answer(STORY)
+    )
+    reading = await parity.measure(ParityCheck(kind="parity", against="base", tokens=[9000]), await serve(stub))
+    assert (reading.failed, list(reading.detail.generations)) == (("scoring",), ["9000"])
+    assert stub.asked[-1].body["echo"] and stub.asked[-1].tokens < 200
+    assert {(asked.in_flight, asked.cached) for asked in stub.asked} == {(1, 0)}
