@@ -17,8 +17,9 @@ from .wire import BEAT, GREETING, Refusal, Settings, frame, read_frame
 
 UNHELD = 10
 """Seconds that a daemon with no lock and no controller stays."""
-AT_ONCE = ("ping", "lease", "leave")
-FENCED = ("start", "run", "workshop")
+AT_ONCE = ("ping", "lease", "leave", "start")
+"""Answered in the order of arrival, so that a job cannot start after the teardown that was sent behind it."""
+FENCED = ("start", "workshop")
 """Requests that test the tenure again at the last moment."""
 
 

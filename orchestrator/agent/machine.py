@@ -1,11 +1,13 @@
 """What the node can say of itself."""
 
 import contextlib
+import fcntl
 import os
 import pwd
 import re
 import shutil
 import socket
+import struct
 import subprocess
 import time
 from typing import TypedDict
@@ -13,6 +15,7 @@ from typing import TypedDict
 from .processes import LINUX
 
 KERNEL_TROUBLE = re.compile(r"Out of memory|oom-kill|NVRM: Xid|Kernel panic|blocked for more than|watchdog|thermal")
+SIOCGIFMTU = 0x8921
 _hung: list["subprocess.Popen[bytes]"] = []
 
 
@@ -63,8 +66,6 @@ def describe(workdir: str) -> Description:
     system = os.uname()
     name = re.search(r'^PRETTY_NAME="?([^"\n]*)', _text("/etc/os-release"), re.MULTILINE)
     gpus = query_gpus("name,driver_version")
-    links = os.listdir("/sys/class/net") if os.path.isdir("/sys/class/net") else []
-    sizes = {link: _text(f"/sys/class/net/{link}/mtu").strip() for link in links}
     return {
         "hostname": system.nodename,
         "user": user_name(os.getuid()),
@@ -76,9 +77,19 @@ def describe(workdir: str) -> Description:
         "cpus": os.cpu_count(),
         "gpu": ", ".join(gpu[0] for gpu in gpus) or None,
         "driver": gpus[0][-1] if gpus else None,
-        "mtu": {link: int(size) for link, size in sizes.items() if size.isdigit() and link != "lo"},
+        "mtu": _mtus(),
         "time": time.time(),
     }
+
+
+def _mtus() -> dict[str, int]:
+    sizes = {}
+    with socket.socket(type=socket.SOCK_DGRAM) as probe:
+        for _, link in socket.if_nameindex() if LINUX else []:
+            with contextlib.suppress(OSError):
+                reply = fcntl.ioctl(probe, SIOCGIFMTU, struct.pack("40s", link.encode()))
+                sizes[link] = struct.unpack_from("16xi", reply)[0]
+    return sizes
 
 
 def user_name(uid: int) -> str:

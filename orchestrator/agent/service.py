@@ -40,6 +40,7 @@ class Service:
 
     def pulse(self) -> Pulse:
         return {
+            "clock": time.monotonic(),
             "boot": self._boot,
             "tenure": self.tenure,
             "floored": self._floored,
@@ -121,10 +122,6 @@ class Service:
     def do_wait(self, job: str) -> tuple[Status | None, bytes]:
         """The start of the log comes along, which spares a short job a second round trip."""
         return self.jobs.wait(job), self._logs.read(job, 0, FIRST_BYTES)
-
-    def do_run(self, tenure: str, job: str, command: Command, **options: Any) -> tuple[Status | None, bytes]:
-        self.do_start(tenure, job, command, **options)
-        return self.do_wait(job)
 
     def do_follow(self, log: str, folder: str, path: str) -> None:
         self._logs.follow(log, os.path.join(self._workdir, folder, os.path.expanduser(path)))

@@ -39,6 +39,8 @@ class Memory(TypedDict):
 
 
 class Pulse(TypedDict):
+    clock: float
+    """The node's monotonic time, which tells a pulse that was held up from one that was sent late."""
     boot: str
     tenure: str | None
     """Names an unbroken hold on the lock. Reaching the memory floor starts another."""

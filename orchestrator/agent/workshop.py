@@ -90,12 +90,12 @@ class Workshop:
                 each["link"] = link if os.path.normpath(os.path.join(os.path.dirname(path), link)) in stats else None
         return stats, unmatched
 
-    def close(self, key: str, verified: dict[str, str] | None, proof: object) -> None:
+    def close(self, key: str, verified: dict[str, str] | None, proof: object, pinned: list[str]) -> None:
         """The build ran to its end. With `verified`, its artifacts' hashes, it was proven and goes on the shelf."""
         if verified is None:
             return self._note(spoiled="")
         build = {"tree": self.checkout.tree, "settings": self._ledger()["settings"], "verified": verified}
-        self._shelf.put(key, build | {"outputs": self._shelf.outputs(), "proof": proof})
+        self._shelf.put(key, build | {"outputs": self._shelf.outputs(), "proof": proof}, pinned)
         return self._note(spoiled="", key=key, verified=verified, boot=self._boot)
 
     def read(self, path: str, offset: int, size: int) -> bytes:

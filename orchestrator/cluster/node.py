@@ -1,0 +1,193 @@
+"""A node, as something that is still there when a channel is not."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import asyncssh
+
+from sparkqual.orchestrator.agent.wire import BEAT, Pulse, Refusal
+from sparkqual.orchestrator.cluster.channel import Broken, Channel
+from sparkqual.orchestrator.cluster.dialler import Dialler
+
+SILENCE = 2.5
+"""Seconds without a byte after which a node is silent."""
+HICCUP = 1.0
+"""Pulses that the network held up this long may mean that the ranks lost each other too."""
+RETIREMENT = 30.0
+
+
+class Halt(Exception):
+    """A node cannot be used until a person has acted."""
+
+    def __init__(self, node: str, why: str, todo: str) -> None:
+        super().__init__(f"{why}: {todo}")
+        self.node, self.why, self.todo = node, why, todo
+
+
+class DiskFull(Halt):
+    pass
+
+
+class Node:
+    """Requests wait out a silence and are sent again, so only a changed boot or tenure ever cuts work short."""
+
+    def __init__(self, name: str, dialler: Dialler, lease: float) -> None:
+        self.name = name
+        self.dialler = dialler
+        self.listeners: list[Callable[[], None]] = []
+        """Called on each pulse, and as a silence begins or ends."""
+        self.silent_since: float | None = None
+        self.troubled_at = float("-inf")
+        """When the link last came back, by `time.monotonic`."""
+        self.halt: Halt | None = None
+        self.pulse: Pulse
+        self._lease = lease
+        self._channel: Channel
+        self._answering = asyncio.Event()
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._channels: set[Channel] = set()
+        self._forwards: dict[tuple[str, int], asyncssh.SSHListener] = {}
+        self._quiet = 0
+
+    async def open(self) -> None:
+        self._use(await self.dialler.dial())
+        self._answering.set()
+        self._tasks.add(asyncio.create_task(self._watch()))
+
+    async def close(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        for channel in self._channels:
+            channel.close()
+
+    @property
+    def connection(self) -> asyncssh.SSHClientConnection:
+        assert self._channel.connection
+        return self._channel.connection
+
+    def troubled_since(self, moment: float) -> bool:
+        return self.silent_since is not None or self.troubled_at >= moment
+
+    async def answering(self) -> None:
+        await self._answering.wait()
+        if self.halt:
+            raise self.halt
+
+    def give_up(self, halt: Halt) -> None:
+        """Fail every request, those that wait and those to come."""
+        self.halt = halt
+        self._channel.abandon(halt)
+        self._answering.set()
+        self._tell()
+
+    async def ask(self, do: str, **arguments: object) -> Any:
+        """Ask something that needs no lock."""
+        return (await self.exchange(do, None, arguments))[0]
+
+    async def exchange(
+        self, do: str, tenure: str | None, arguments: Mapping[str, object], payload: bytes | None = None
+    ) -> tuple[Any, bytes]:
+        while True:
+            if self.halt or not self._answering.is_set():
+                await self.answering()
+            try:
+                reply: tuple[Any, bytes] = await self._channel.ask(do, tenure, arguments, payload)
+                return reply
+            except Broken:
+                if self._channel.closed and not self.halt:
+                    self._answering.clear()
+            except Refusal as refusal:
+                raise self._explained(refusal) from None
+
+    async def forward(self, host: str, port: int) -> int:
+        """A port on the controller's loopback that leads to this one on the node, through any reconnection."""
+        while (host, port) not in self._forwards:
+            await self.answering()
+            with contextlib.suppress(asyncssh.Error):
+                self._forwards[host, port] = await self.connection.forward_local_port("127.0.0.1", 0, host, port)
+        return self._forwards[host, port].get_port()
+
+    def _explained(self, refusal: Refusal) -> Exception:
+        match refusal.kind:
+            case "disk":
+                return DiskFull(self.name, f"the disk of {self.name} is full", "make room, or run `sparkqual prune`")
+            case "system":
+                return Halt(self.name, f"on {self.name}, {refusal}", "put that right")
+            case "superseded":
+                return Halt(self.name, f"on {self.name}, {refusal}", "leave it to that one")
+            case _:
+                return refusal
+
+    def _use(self, channel: Channel) -> None:
+        self._channel, self.pulse = channel, channel.pulse
+        self._channels = {each for each in self._channels if not each.closed} | {channel}
+        channel.on_pulse = self._on_pulse
+
+    def _on_pulse(self, pulse: Pulse) -> None:
+        if self._quiet * BEAT >= HICCUP and pulse["clock"] - self.pulse["clock"] < HICCUP:
+            self.troubled_at = time.monotonic()
+        self.pulse = pulse
+        self._tell()
+
+    def _tell(self) -> None:
+        for listener in list(self.listeners):
+            listener()
+
+    async def _watch(self) -> None:
+        while True:
+            await self._until_silent()
+            self.silent_since = time.monotonic() - self._quiet * BEAT
+            if not self.halt:
+                self._answering.clear()
+            self._tell()
+            await self._until_back()
+            self.silent_since, self.troubled_at, self._quiet = None, time.monotonic(), 0
+            self._tell()
+            self._answering.set()
+
+    async def _until_silent(self) -> None:
+        """Silence is counted in ticks of this loop, so that a controller that was itself held up accuses nobody."""
+        channel, renewed = self._channel, time.monotonic()
+        while not channel.closed and self._quiet * BEAT < SILENCE:
+            heard = channel.heard
+            await asyncio.sleep(BEAT)
+            self._quiet = self._quiet + 1 if channel.heard == heard else 0
+            if time.monotonic() - renewed > min(self._lease / 5, 5):
+                renewed = time.monotonic()
+                channel.ask("ping", None, {})
+
+    async def _until_back(self) -> None:
+        old, heard = self._channel, self._channel.heard
+        dialling = asyncio.create_task(self.dialler.redial())
+        try:
+            while not dialling.done():
+                await asyncio.wait([dialling], timeout=BEAT / 2)
+                if old.heard != heard and not old.closed:
+                    return dialling.result().close() if dialling.done() else None
+        finally:
+            dialling.cancel()
+        old.on_pulse = lambda pulse: None
+        self._use(dialling.result())
+        for (host, port), listener in list(self._forwards.items()):
+            local = listener.get_port()
+            listener.close()
+            with contextlib.suppress(asyncssh.Error):
+                self._forwards[host, port] = await self.connection.forward_local_port("127.0.0.1", local, host, port)
+        old.abandon(Broken())
+        if old.pulse["boot"] == self.pulse["boot"] and not old.closed:
+            self._tasks.add(asyncio.create_task(_retire(old)))
+        else:
+            old.close()
+        return None
+
+
+async def _retire(channel: Channel) -> None:
+    """Requests to the engine may be under way on the old connection, and finish if TCP finds its way back."""
+    heard = channel.heard
+    await asyncio.sleep(RETIREMENT)
+    if channel.heard == heard:
+        channel.close()
