@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 from sparkqual.orchestrator.evidence.measurement import Reading
 from sparkqual.orchestrator.evidence.outcome import Outcome
@@ -79,7 +80,7 @@ def compare(check: CheckOutline, readings: Sequence[Reading], reference: Sequenc
         return result(Outcome.INCOMPLETE, f"it did not finish, so more may fail than on {other}: {why}")
     if missing := _missing(ours, theirs):
         return result(Outcome.INCOMPLETE, f"passed on {other}, but did not run: {_some(missing)}", missing=missing)
-    if why := _first(_shortfall(mine, each, other) for mine in ours for each in theirs):
+    if why := _first(_shortfall(*pair, other) for pair in product(_distinct(ours), _distinct(theirs))):
         return result(Outcome.INCOMPLETE, why)
 
     still = set(map(_key, ours_failed))
@@ -127,6 +128,12 @@ def _shortfall(ours: _Repeat, theirs: _Repeat, other: str) -> str:
             f"it ran {ours.reading.cases} cases and {other} ran {theirs.reading.cases}, so one that passed may be gone"
         )
     return ""
+
+
+def _distinct(repeats: Sequence[_Repeat]) -> list[_Repeat]:
+    """Thousands of repeats mostly ran the same cases, and need not be compared pair by pair."""
+    by_cases = {(each.reading.cases, each.detail.passed, tuple(each.failures.items())): each for each in repeats}
+    return list(by_cases.values())
 
 
 def _key(name: str) -> str:
