@@ -73,6 +73,10 @@ def shown(path: Path) -> str:
 
 
 def read_document(path: Path) -> Document:
+    return parse_document(read_text(path), path)
+
+
+def read_text(path: Path) -> str:
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
@@ -80,7 +84,7 @@ def read_document(path: Path) -> Document:
         raise BadInput(Place(path).problem(f"cannot be read: {error.strerror}")) from None
     if len(content) > MAX_BYTES:
         raise BadInput(Place(path).problem("is larger than the limit of 1 MiB", "Is it the right file?"))
-    return parse_document(_decode(content, path), path)
+    return _decode(content, path)
 
 
 def parse_document(text: str, path: Path) -> Document:
