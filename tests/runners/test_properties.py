@@ -81,6 +81,21 @@ def test_no_input_crashes_a_parser(read, pieces, label, fraction, exit):
         assert seen.outcome is not Outcome.PASSED or (exit == 0 and seen.cases != 0 and not seen.failed)
 
 
+@pytest.mark.parametrize("runner", WHOLE_SUMMARY)
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(st.lists(st.tuples(st.floats(0, 1), st.integers(1, 8), st.integers(1, 2)), max_size=6))
+def test_a_runners_own_lines_in_any_order_do_not_crash_it(read, runner, stretches):
+    own = b"".join(TEXT[label["file"]] for label in LABELS if label["runner"] == runner).splitlines(keepends=True)
+    data = b"".join(b"".join(own[int(at * len(own)) :][:length]) * times for at, length, times in stretches)
+    seen = read(data, runner)
+    assert seen.outcome is not Outcome.PASSED or re.search(WHOLE_SUMMARY[runner], data)
+
+
+def test_a_summary_line_that_is_printed_twice_counts_once(read):
+    seen = read(b"[==========] 4 tests from 1 test suite ran.\n" + b"[  PASSED  ] 4 tests.\n" * 2)
+    assert (seen.outcome, seen.cases) == (Outcome.PASSED, 4)
+
+
 @pytest.mark.parametrize("label", LABELS, ids=lambda label: label["file"])
 def test_a_job_that_we_killed_is_incomplete_whatever_it_printed(label):
     seen = reading(LOGS / label["file"], None, label["runner"])

@@ -62,7 +62,7 @@ class GoogleTest(Runner):
                     self.begin()
                 self._ran, self._greeted = int(found[1]), False
         elif found := _COUNT.match(text):
-            if self._ran is not None:
+            if self._ran is not None and mark not in self._counts:
                 self._counts[mark] = int(found[1])
                 if mark == "PASSED":
                     self.close(Summary(self._ran))

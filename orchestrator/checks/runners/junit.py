@@ -67,6 +67,8 @@ class JUnit(Runner):
         self._depth += 1
         if tag in ("testsuites", "testsuite"):
             self._claims_failure |= any(attributes.get(key, "0").strip("0") for key in ("failures", "errors"))
+        elif self._depth == 1:
+            raise ValueError(f"its root is <{clip(tag, 40)}>, not <testsuites> or <testsuite>")
         elif tag == "testcase":
             said = attributes.get("status"), attributes.get("result")
             self._case = attributes

@@ -22,7 +22,7 @@ def read(spec: TestCheck, ran: Ran) -> Reading:
         if not ran.collected:
             reader.tally.cut = f"the command wrote no {spec.results}, and a file from before it does not count"
         reader.watch_log(ran.log)
-    return _conclude(spec, ran, reader)
+    return _Conclusion(spec, ran, reader).reading()
 
 
 def _by_status(ran: Ran) -> tuple[Outcome, str] | None:
@@ -49,86 +49,104 @@ def _trust_status(spec: TestCheck, ran: Ran) -> Reading:
     return Reading(outcome=outcome, reason=reason, exit=ran.exit, detail=detail)
 
 
-def _conclude(spec: TestCheck, ran: Ran, reader: Reader) -> Reading:
-    tally, runners = reader.tally, reader.runners.values()
-    own_status = ran.exit is not None and any(runner.explains(ran.exit) for runner in runners)
-    settled = None if own_status else _by_status(ran)
-    idle = bool(tally.empty_runs) and any(ran.exit in runner.empty_exits for runner in runners)
-    hint = "; ".join(runner.hint for runner in runners)
+class _Conclusion:
+    """Weighs what the log showed against the exit status. Each reason is empty where it does not apply."""
 
-    red = bool(tally.failures or tally.total.failures or tally.error)
-    unbuilt = bool(runners and tally.unbuilt) and not tally.failures and bool(red or ran.exit or not tally.runs)
-    # A summary counts beside a death only when the runner wrote it in its signal handler.
-    believed = (tally.runs or unbuilt) and not tally.cut and (not settled or tally.crash)
-    cases = tally.total.cases if believed else None
-    unnamed = _unnamed(tally, ran.exit if cases != 0 and believed and not red and not idle else 0)
-    unfinished = _unfinished(reader, hint)
-    short = _short(cases, spec.min_cases, hint)
+    def __init__(self, spec: TestCheck, ran: Ran, reader: Reader) -> None:
+        self.spec, self.exit, self.tally, self.runners = spec, ran.exit, reader.tally, reader.runners
+        runners, tally = reader.runners.values(), reader.tally
+        own_status = ran.exit is not None and any(runner.explains(ran.exit) for runner in runners)
+        self.by_status = None if own_status else _by_status(ran)
+        self.found_nothing = bool(tally.empty_runs) and any(ran.exit in runner.empty_exits for runner in runners)
+        self.hint = "; ".join(runner.hint for runner in runners)
+        self.red = bool(tally.failures or tally.total.failures or tally.error)
 
-    if tally.crash and (not settled or settled[0] is Outcome.CRASHED):
-        outcome, reason = Outcome.CRASHED, tally.crash
-    elif settled:
-        outcome, reason = settled
-    elif unbuilt:
-        outcome, reason = Outcome.FAILED, f"the tests did not build: {tally.unbuilt}"
-    elif red or unnamed:
-        outcome, reason = Outcome.FAILED, _join(_failed(tally, cases), unnamed, tally.cut)
-    elif unfinished:
-        outcome, reason = Outcome.INCOMPLETE, unfinished
-    elif short or idle:
-        outcome = Outcome.INCOMPLETE if cases is None else Outcome.VACUOUS
-        reason = _join(short or f"the last run found no case (exit {ran.exit})", _skipped(tally))
-    else:
-        outcome, reason = Outcome.PASSED, _passed(tally, cases, hint)
+    @property
+    def unbuilt(self) -> bool:
+        """A compiler's error is the failure only when nothing else is, and something did fail."""
+        tally = self.tally
+        return bool(self.runners and tally.unbuilt and not tally.failures and (self.red or self.exit or not tally.runs))
 
-    named = cases is not None and tally.passes + len(tally.failures) >= cases
-    return Reading(
-        outcome=outcome,
-        reason=reason,
-        exit=ran.exit,
-        cases=cases,
-        skipped=tally.total.skipped,
-        failed=tuple(dict.fromkeys(name for name, _ in tally.failures)),
-        detail=TestDetail(
-            runner="+".join(reader.runners) or spec.runner,
-            passed=tuple(tally.passed) if named else None,
-            skipped=tuple(tally.skipped),
-            assertions=tally.total.assertions,
-            failed_assertions=tally.total.failed_assertions,
-            observations=tuple(tally.observations),
-            failures=tuple(tally.failures),
-            unnamed=unnamed,
-            unfinished=unfinished or (short if cases is not None else ""),
-            built=not unbuilt,
-        ),
-    )
+    @property
+    def believed(self) -> bool:
+        """Whether the summaries count. Beside a death, one does only if the runner wrote it in its signal handler."""
+        tally = self.tally
+        return bool((tally.runs or self.unbuilt) and not tally.cut and (not self.by_status or tally.crash))
 
+    @property
+    def cases(self) -> int | None:
+        return self.tally.total.cases if self.believed else None
 
-def _unnamed(tally: Tally, unexplained_status: int | None) -> str:
-    if (missing := tally.total.failures - len(tally.failures)) > 0 and not tally.error:
-        return f"the log does not name {missing} of the failures"
-    if unexplained_status:
-        return f"every case passed, but the command exited {unexplained_status}"
-    return tally.error
+    @property
+    def unnamed(self) -> str:
+        if self.tally.error:
+            return self.tally.error
+        if (missing := self.tally.total.failures - len(self.tally.failures)) > 0:
+            return f"the log does not name {missing} of the failures"
+        if self.exit and self.believed and self.cases != 0 and not (self.red or self.found_nothing):
+            return f"no case failed, but the command exited {self.exit}"
+        return ""
 
+    @property
+    def unfinished(self) -> str:
+        tally = self.tally
+        if reason := tally.cut or tally.stopped:
+            return reason
+        if not self.runners:
+            return "no test runner was recognised in the output: choose one with `runner` (`exit` trusts the status)"
+        if tally.unbuilt:
+            return f"something did not build: {tally.unbuilt}"
+        return "" if tally.runs else f"there is no closing summary from {' or '.join(self.runners)}: {self.hint}"
 
-def _unfinished(reader: Reader, hint: str) -> str:
-    tally = reader.tally
-    if reason := tally.cut or tally.stopped:
-        return reason
-    if not reader.runners:
-        return "no test runner was recognised in the output: choose one with `runner`, or `runner: exit` for a script"
-    if tally.unbuilt:
-        return f"something did not build: {tally.unbuilt}"
-    return "" if tally.runs else f"there is no closing summary from {' or '.join(reader.runners)}: {hint}"
+    @property
+    def too_few(self) -> str:
+        cases, least = self.cases, self.spec.min_cases
+        if cases is None or cases >= least:
+            return ""
+        return f"only {_cases(cases)} ran, and `min_cases` is {least}" if cases else "no case ran"
 
+    def outcome(self) -> tuple[Outcome, str]:
+        tally = self.tally
+        if tally.crash and (not self.by_status or self.by_status[0] is Outcome.CRASHED):
+            return Outcome.CRASHED, tally.crash
+        if self.by_status:
+            return self.by_status
+        if self.unbuilt:
+            return Outcome.FAILED, f"the tests did not build: {tally.unbuilt}"
+        if self.red or self.unnamed:
+            return Outcome.FAILED, _join(_failed(tally, self.cases), self.unnamed, tally.cut)
+        if self.unfinished:
+            return Outcome.INCOMPLETE, self.unfinished
+        if self.too_few or self.found_nothing:
+            return Outcome.VACUOUS, _join(self.too_few or "the last run found no case", _skipped(tally))
+        if self.cases is None and self.spec.min_cases > 1:
+            return Outcome.INCOMPLETE, f"`min_cases` needs a count, and the log has none: {self.hint}"
+        return Outcome.PASSED, _passed(tally, self.cases, self.hint)
 
-def _short(cases: int | None, least: int, hint: str) -> str:
-    if cases is None:
-        return f"`min_cases` needs a count, and the log has none: {hint}" if least > 1 else ""
-    if not cases:
-        return "no case ran"
-    return f"only {_cases(cases)} ran, and `min_cases` is {least}" if cases < least else ""
+    def reading(self) -> Reading:
+        tally, cases = self.tally, self.cases
+        outcome, reason = self.outcome()
+        all_named = cases is not None and tally.passes + len(tally.failures) >= cases
+        return Reading(
+            outcome=outcome,
+            reason=reason,
+            exit=self.exit,
+            cases=cases,
+            skipped=tally.total.skipped,
+            failed=tuple(dict.fromkeys(name for name, _ in tally.failures)),
+            detail=TestDetail(
+                runner="+".join(self.runners) or self.spec.runner,
+                passed=tuple(tally.passed) if all_named else None,
+                skipped=tuple(tally.skipped),
+                assertions=tally.total.assertions,
+                failed_assertions=tally.total.failed_assertions,
+                observations=tuple(tally.observations),
+                failures=tuple(tally.failures),
+                unnamed=self.unnamed,
+                unfinished=self.unfinished or self.too_few,
+                built=not self.unbuilt,
+            ),
+        )
 
 
 def _failed(tally: Tally, cases: int | None) -> str:
