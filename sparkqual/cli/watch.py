@@ -1,0 +1,19 @@
+"""`sparkqual watch`."""
+
+from contextlib import closing
+from typing import Annotated
+
+import typer
+
+
+def watch(
+    run: Annotated[
+        int | None, typer.Argument(help="The run's number. By default the latest, and then each new one.")
+    ] = None,
+) -> None:
+    """Watch a run live, or browse the history. Quitting ends nothing."""
+    from sparkqual.orchestrator.record.record import Record
+    from sparkqual.tui import app
+
+    with closing(Record()) as record:
+        app.watch(record, run)

@@ -1,0 +1,140 @@
+"""The top of the live screen: is it going well, what is it doing, how long is left, and has a tripwire fired."""
+
+from collections import Counter, defaultdict
+
+from rich.text import Text
+
+from sparkqual.orchestrator.evidence.run import Run, State
+from sparkqual.orchestrator.evidence.timeline import Phase
+from sparkqual.orchestrator.verdict.judgement import Judgement, TripwireTotal, Verdict
+from sparkqual.orchestrator.verdict.tripwires import unexpected
+from sparkqual.reports.figures import counted
+from sparkqual.tui.panels.matrix import settled
+from sparkqual.tui.snapshot import Activity, Snapshot
+from sparkqual.tui.wording import BAD, BUSY, DOUBT, FAINT, GOOD, date, fitted, line, some, span
+
+_VERDICTS = {
+    Verdict.QUALIFIED: ("✓ qualified", GOOD),
+    Verdict.REJECTED: ("✗ rejected", BAD),
+    Verdict.INCONCLUSIVE: ("? inconclusive", DOUBT),
+}
+_TRIPPED = (
+    ("✗ TRIPWIRE", "bold red reverse"),
+    ("▲ Expected tripwire", "yellow reverse"),
+    ("▲ Non-fatal tripwire", "yellow reverse"),
+)
+_DOING = {
+    Phase.LOCK: "waiting for the lock",
+    Phase.SYNC: "sending the source",
+    Phase.BUILD: "building",
+    Phase.LAUNCH: "launching",
+    Phase.TEARDOWN: "tearing down",
+    Phase.RECOVER: "recovering from an incident",
+}
+
+
+def standing(run: Run, judgement: Judgement) -> tuple[str, str]:
+    """A run's state or verdict, with its style."""
+    words, style = _VERDICTS[judgement.verdict]
+    if run.state is not State.FINISHED:
+        sign = "▶" if run.state is State.RUNNING else "■"
+        if judgement.verdict is Verdict.REJECTED:
+            words = f"✗ {run.state}, rejected"
+        else:
+            words, style = f"{sign} {run.state}", BUSY if run.state is State.RUNNING else DOUBT
+    return words + ", partial" * judgement.partial, style
+
+
+class Banner:
+    """Counts the results once, so that the clock can tick for next to nothing."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+        arms = snapshot.judgement.arms
+        done = [result for arm in arms for result in arm.results if settled(snapshot, arm, result)]
+        self._done, self._total = len(done), sum(len(arm.results) for arm in arms)
+        self._met = Counter(result.met for result in done if result.gates)
+
+    def lines(self, now: float, width: int) -> list[Text]:
+        return [self._title(width), self._progress(now, width), self._news(now)]
+
+    def _title(self, width: int) -> Text:
+        run = self._snapshot.run
+        words, style = standing(run, self._snapshot.judgement)
+        badge = line((f" {words.upper()} ", f"{style} bold reverse"))
+        cluster = "the built-in cluster" if run.outline.local else run.outline.cluster
+        about = " · ".join(filter(None, (cluster, run.outline.title)))
+        title = line((f"Run {run.id}  {run.outline.recipe}  ", "bold"), (about, FAINT))
+        return line(fitted(title, width - badge.cell_len - 1), " ", badge)
+
+    def _progress(self, now: float, width: int) -> Text:
+        snapshot = self._snapshot
+        elapsed = (now if snapshot.live else snapshot.ended) - snapshot.run.started
+        if not snapshot.live:
+            timing = f"{span(elapsed)} · {date(snapshot.run.started)}"
+        elif snapshot.forecast is None:
+            timing = f"{span(elapsed)} · no estimate yet"
+        elif (left := snapshot.forecast.left(now)) < 1:
+            timing = f"{span(elapsed)} · longer than usual"
+        else:
+            timing = f"{span(elapsed)} · about {span(left)} left"
+        tally = line(
+            (f"✓ {self._met[True]} met  ", GOOD if self._met[True] else FAINT),
+            (f"✗ {self._met[False]} contradicted  " if self._met[False] else "", BAD),
+            (f"? {self._met[None]} undecided  " if self._met[None] else "", DOUBT),
+        )
+        count = f"{self._done}/{self._total}  "
+        room = min(width - tally.cell_len - len(count) - 28, 40)
+        filled = room * self._done // max(self._total, 1)
+        bar = line(("━" * filled, BUSY), ("┄" * (room - filled) + " ", FAINT)) if room >= 5 else line()
+        return line(fitted(line(bar, count, tally), width - len(timing)), timing)
+
+    def _news(self, now: float) -> Text:
+        snapshot = self._snapshot
+        reasons = snapshot.judgement.reasons
+        if snapshot.live:
+            doing = [self._doing(activity, now) for activity in snapshot.activities.values()]
+            return line(Text("  ").join(doing)) if doing else line(("▶ ", BUSY), "getting ready")
+        if snapshot.run.state is not State.FINISHED:
+            cause = "The controller died" if snapshot.run.state is State.INTERRUPTED else "It was stopped"
+            return line(f"{cause}. What was recorded stands, and ", ("r", "bold"), " resumes the run.")
+        if reasons:
+            return line((f"1 of {len(reasons)} reasons: " if len(reasons) > 1 else "", FAINT), reasons[0])
+        warnings = snapshot.judgement.warnings
+        return line(
+            "Every expectation was met.",
+            (f" {counted(len(warnings), 'warning')}: v shows why." if warnings else "", DOUBT),
+        )
+
+    def _doing(self, activity: Activity, now: float) -> Text:
+        step, forecast = activity.step, self._snapshot.forecast
+        what = _DOING.get(step.phase) or f"{step.check}" + (f", case {step.case}" if step.case else "")
+        usual = forecast.usual.get(step.arm) if forecast and step.arm else None
+        return line(
+            ("▶ ", DOUBT if step.phase in (Phase.LOCK, Phase.RECOVER) else BUSY),
+            (f"{step.arm}: " if step.arm else "", "bold"),
+            f"{what} {span(now - activity.since)}",
+            (f" of about {span(usual)}" if usual and usual >= 1 else "", FAINT),
+        )
+
+
+def tripwires(snapshot: Snapshot, width: int) -> list[Text]:
+    """A bar for each that fired, those that reject the run first; or else one quiet line."""
+    wires = snapshot.run.outline.tripwires
+    hits: defaultdict[tuple[int, str], list[tuple[str, TripwireTotal]]] = defaultdict(list)
+    for arm in snapshot.judgement.arms:
+        rejecting = list(unexpected(arm))
+        for total in arm.tripwires:
+            hits[0 if total in rejecting else 1 if total.fatal else 2, total.name].append((arm.name, total))
+    if not hits:
+        return [line((f"Tripwires: {', '.join(f'{wire.name} 0' for wire in wires)}", FAINT))] if wires else []
+    bars = []
+    for (gravity, name), group in sorted(hits.items()):
+        heading, style = _TRIPPED[gravity]
+        count = counted(sum(total.count for _, total in group), "hit")
+        arms = some(list(dict.fromkeys(arm for arm, _ in group)))
+        nodes = some(list(dict.fromkeys(total.node for _, total in group)))
+        bars.append((f" {heading} {name}: {count} in {arms}, on {nodes}", style))
+    if len(bars) > 3:
+        bars[2:] = [(f" ▲ {len(bars) - 2} more tripwires are in the timeline", bars[2][1])]
+    return [line((fitted(line(words), width - 9).plain + " t shows ", style)) for words, style in bars]

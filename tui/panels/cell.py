@@ -1,0 +1,105 @@
+"""All that the record holds of one check on one arm."""
+
+from collections.abc import Iterator
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from sparkqual.orchestrator.evidence.measurement import CaseResult
+from sparkqual.orchestrator.evidence.outcome import Expectation, Outcome
+from sparkqual.orchestrator.evidence.testing import TestDetail
+from sparkqual.orchestrator.evidence.timeline import Job, Role
+from sparkqual.orchestrator.verdict.judgement import Result
+from sparkqual.reports.figures import counted, duration
+from sparkqual.tui.panels import figures, proof
+from sparkqual.tui.panels.matrix import caption, settled
+from sparkqual.tui.panels.sections import pairs, section
+from sparkqual.tui.snapshot import Cell, Snapshot
+from sparkqual.tui.wording import BAD, DOUBT, FAINT, GOOD, line, prose, some
+
+
+def document(snapshot: Snapshot, cell: Cell) -> RenderableType:
+    heading = Text().append_text(caption(snapshot, cell))
+    if cell.check is None:
+        return Group(heading, *proof.parts(snapshot, cell.arm), *_commands(snapshot, cell))
+    arm = snapshot.judgement.arm(cell.arm)
+    if (result := arm.result(cell.check)) is None:
+        return heading
+    measurement = result.measurement
+    committed = [*result.measurements, *result.cases]
+    excerpts = dict.fromkeys(each.excerpt for each in committed if each.excerpt)
+    hits = [total for total in arm.tripwires if total.name in result.tripped]
+    return Group(
+        heading,
+        *pairs(_particulars(result, over=settled(snapshot, arm, result))),
+        *section("Cases", _cases(result)),
+        *figures.parts(result),
+        *section("Tripwires", (prose(f"{each.node}, {counted(each.count, 'hit')}: {each.line}") for each in hits)),
+        *_commands(snapshot, cell),
+        *section("Excerpt", map(prose, [measurement.excerpt] if measurement and measurement.excerpt else excerpts)),
+    )
+
+
+def _particulars(result: Result, *, over: bool) -> Iterator[tuple[str, str | None]]:
+    yield "kind", result.kind if result.kind != result.check else None
+    yield "must fail", _claim(result.expected)
+    yield "why", result.expected.why
+    yield "mutant", result.fate if over else None
+    if (measurement := result.measurement) is None:
+        return
+    reading = measurement.reading
+    took = f"{duration(measurement.seconds)} on {some(measurement.nodes, 4)}" if measurement.nodes else None
+    yield "ran", took and took + (f", attempt {measurement.attempt}" if measurement.attempt > 1 else "")
+    yield "reused", f"from run {measurement.reused_from}" if measurement.reused_from else None
+    yield "exit", None if reading.exit is None else str(reading.exit)
+    if reading.cases is not None:
+        yield "cases", f"{reading.cases} ran, {len(result.failed)} failed, {reading.skipped} skipped"
+    if len(result.measurements) > 1:
+        yield "repeats", f"{len(result.measurements)} ran, {result.failures} failed"
+
+
+def _claim(expected: Expectation) -> str:
+    cases = f"{'only ' * expected.only}in {', '.join(expected.cases)}" if expected.cases else ""
+    return ", ".join(filter(None, (cases, expected.log and f"with /{expected.log}/")))
+
+
+def _cases(result: Result) -> Iterator[Text]:
+    """Failures first."""
+    if result.cases:
+        yield from map(_case, sorted(result.cases, key=lambda each: -each.case.outcome.severity))
+        return
+    yield from (_marked("failed ", BAD, name) for name in result.failed)
+    if result.reading and isinstance(detail := result.reading.detail, TestDetail):
+        yield from (_marked("skipped", FAINT, name) for name in detail.skipped)
+        yield from (_marked("passed ", GOOD, name) for name in detail.passed or ())
+
+
+def _case(committed: CaseResult) -> Text:
+    case, exchange = committed.case, committed.case.exchange
+    style = GOOD if case.outcome is Outcome.PASSED else DOUBT if case.outcome.unknown else BAD
+    notes = [
+        duration(exchange.seconds) if exchange else "",
+        f"{exchange.cached_tokens:,} cached" if exchange and exchange.cached_tokens else "",
+        f"attempt {committed.attempt}" if committed.attempt > 1 else "",
+    ]
+    text = _marked(case.outcome, style, case.name).append_text(line(("  " + ", ".join(filter(None, notes)), FAINT)))
+    return text.append_text(prose(f"  {case.reason}" if case.reason else ""))
+
+
+def _marked(outcome: str, style: str, name: str) -> Text:
+    return prose(outcome, style).append_text(prose(f" {name}"))
+
+
+def _commands(snapshot: Snapshot, cell: Cell) -> Iterator[RenderableType]:
+    jobs = [job for job in snapshot.run.each(Job) if job.arm == cell.arm]
+    if cell.check is None:
+        own = [job for job in jobs if job.role is Role.BUILD]
+    else:
+        own = [job for job in jobs if job.role is Role.CHECK and job.check == cell.check]
+        if not own and snapshot.run.outline.check(cell.check).kind not in ("test", "findings"):
+            own = [job for job in jobs if job.role is Role.RANK]
+    nodes: dict[str, dict[str, None]] = {}
+    for job in own:
+        nodes.setdefault(job.command, {})[job.node] = None
+    title = "The engine's command" if own and own[0].role is Role.RANK else "Command"
+    yield from section(title, pairs((some(list(where), 1), command) for command, where in nodes.items()))

@@ -1,0 +1,43 @@
+"""A soak's throughput and latency, as they move."""
+
+from collections.abc import Sequence
+
+from rich.text import Text
+
+from sparkqual.orchestrator.evidence.samples import LoadSample
+from sparkqual.orchestrator.evidence.serving import SoakPoint
+from sparkqual.reports.figures import counted, duration
+from sparkqual.tui.snapshot import Snapshot
+from sparkqual.tui.wording import BAD, FAINT, line, span, sparkline
+
+
+def title(snapshot: Snapshot) -> Text:
+    last = snapshot.load[-1]
+    return line(f"{last.check} on {last.arm}")
+
+
+def lines(snapshot: Snapshot, width: int) -> list[Text]:
+    last = snapshot.load[-1]
+    failures = sum(sample.failures for sample in snapshot.load)
+    state = line(
+        (f"{span(last.stretch_seconds)} unbroken  ", FAINT),
+        (f"✗ {counted(failures, 'failure')}" if failures else "", BAD),
+    )
+    return [*charts(snapshot.load, width), state]
+
+
+def charts(points: Sequence[LoadSample | SoakPoint], width: int) -> list[Text]:
+    def chart(name: str, values: list[float | None], latest: str, style: str) -> Text:
+        return line(f"{name:<9}", (sparkline(values, width - 17), style), (f"{latest:>8}", "bold"))
+
+    def known(values: list[float | None]) -> str:
+        return duration(next((value for value in reversed(values) if value is not None), None))
+
+    first = [point.first_token_seconds for point in points]
+    whole = [point.request_seconds for point in points]
+    rates: list[float | None] = [point.tokens_per_second for point in points]
+    return [
+        chart("tokens/s", rates, f"{points[-1].tokens_per_second:,.0f}", "green"),
+        chart("TTFT", first, known(first), "magenta"),
+        chart("request", whole, known(whole), "magenta"),
+    ]

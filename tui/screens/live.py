@@ -1,0 +1,170 @@
+"""The live screen, which is also how a finished run is shown."""
+
+import time
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Container, Vertical
+
+from sparkqual.tui.commands import offered
+from sparkqual.tui.feed import Feed
+from sparkqual.tui.panels import banner, cell, matrix, nodes, soak, timeline
+from sparkqual.tui.screens.arm import ArmKeys, CellScreen
+from sparkqual.tui.screens.documents import VerdictScreen
+from sparkqual.tui.screens.watching import TALL, WIDE
+from sparkqual.tui.snapshot import Cell, Snapshot
+from sparkqual.tui.widgets.grid import Grid
+from sparkqual.tui.widgets.keys import Keys
+from sparkqual.tui.widgets.log_pane import LogPane
+from sparkqual.tui.widgets.page import Page
+from sparkqual.tui.widgets.sheet import Sheet
+from sparkqual.tui.wording import line
+
+
+class LiveScreen(ArmKeys):
+    AUTO_FOCUS = "Grid"
+    BINDINGS = [
+        Binding("v", "verdict", "Verdict"),
+        Binding("p", "act('report')", "Report"),
+        Binding("h,escape", "app.pop_screen", "History"),
+        Binding("x", "act('stop')", "Stop"),
+        Binding("r", "act('resume')", "Resume"),
+        Binding("a", "act('again')", "Again"),
+    ]
+
+    def __init__(self, feed: Feed) -> None:
+        super().__init__(feed)
+        self._banner = banner.Banner(self.snapshot)
+        self._columns = matrix.columns(self.snapshot.run.outline)
+        self._grid = Grid(cells=True)
+        self._sheets = {
+            name: Sheet(id=name, focusable=name in ("nodes", "timeline"))
+            for name in ("banner", "tripwires", "caption", "nodes", "soak", "timeline")
+        }
+        self._laid_out: dict[str, int] = {}
+        self._detail = Page()
+        self._log = LogPane(feed.record, self.snapshot.run, self.cell)
+
+    @property
+    def cell(self) -> Cell:
+        return Cell(self.snapshot.run.outline.arms[self._grid.row].name, self._columns[self._grid.column - 1])
+
+    def compose(self) -> ComposeResult:
+        yield self._sheets["banner"]
+        yield self._sheets["tripwires"]
+        with Container(id="body"):
+            with Vertical(id="main"):
+                with Vertical(id="matrix", classes="panel") as panel:
+                    panel.border_title = "Outcomes"
+                    yield self._grid
+                    yield self._sheets["caption"]
+                with Container(id="gauges"):
+                    yield self._sheets["nodes"]
+                    yield self._sheets["soak"]
+                yield self._sheets["timeline"]
+            with Vertical(id="side"):
+                yield self._detail
+                yield self._log
+        yield Keys()
+
+    def on_mount(self) -> None:
+        self._show_facts()
+        self._show_samples()
+        self._grid.place(*self._most_telling())
+
+    def on_resize(self) -> None:
+        self._show_facts()
+        self._show_samples()
+
+    def on_grid_moved(self) -> None:
+        self._show_cell()
+
+    def on_grid_chosen(self) -> None:
+        self.app.push_screen(CellScreen(self.feed, self.cell))
+
+    def action_verdict(self) -> None:
+        self.app.push_screen(VerdictScreen(self.feed))
+
+    async def action_act(self, action: str) -> None:
+        await self.app.run_action(f"{action}({self.feed.number})")
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        if action == "act":
+            return offered(parameters[0], self.snapshot.run.state)
+        return super().check_action(action, parameters)
+
+    async def look(self) -> None:
+        await super().look()
+        if self.snapshot.live:
+            self._show_clock()
+
+    def changed(self, before: Snapshot) -> None:
+        if self.snapshot.run is not before.run:
+            self._show_facts()
+        self._show_samples()
+        if (before.run.state, self.tripped(before)) != (self.snapshot.run.state, self.tripped(self.snapshot)):
+            self.refresh_bindings()
+
+    def _show_clock(self) -> None:
+        self._sheets["banner"].show(lambda width: self._banner.lines(time.time(), width))
+
+    def _show_facts(self) -> None:
+        snapshot = self.snapshot
+        self._banner = banner.Banner(snapshot)
+        self._show_clock()
+        self._sheets["tripwires"].show(lambda width: banner.tripwires(snapshot, width))
+        room = self.app.size.width * (0.6 if self._wide else 1) - 4
+        heading, rows = matrix.table(snapshot, roomy=True)
+        if sum(Grid.widths(heading, rows)) > room:
+            heading, rows = matrix.table(snapshot, roomy=False)
+        self._grid.show(heading, rows)
+        self._sheets["timeline"].entitle(timeline.title(snapshot))
+        events = timeline.lines(snapshot)
+        self._sheets["timeline"].show(lambda width: events)
+        self._show_cell()
+
+    def _show_samples(self) -> None:
+        snapshot, sheets = self.snapshot, self._sheets
+        heights = self._heights()
+        for name, height in heights.items():
+            if self._laid_out.get(name) != height:
+                self.query_one(f"#{name}").styles.height = height
+        self._laid_out = heights
+        self.set_class(bool(snapshot.load), "-charted")
+        sheets["nodes"].entitle(nodes.title(snapshot))
+        sheets["nodes"].show(lambda width: nodes.lines(snapshot, width, heights["nodes"] - 1))
+        if snapshot.load:
+            sheets["soak"].entitle(soak.title(snapshot))
+            sheets["soak"].show(lambda width: soak.lines(snapshot, width))
+
+    def _heights(self) -> dict[str, int]:
+        """The matrix takes what it needs of what the gauges and a short timeline leave. The timeline has the rest."""
+        outline, height = self.snapshot.run.outline, self.app.size.height
+        tall, chart = height >= TALL, 5 * bool(self.snapshot.load)
+        strip = 1 + max(min(len(outline.nodes), (height - 8) // 4), 1)
+        gauges = strip + chart if tall else max(strip, chart)
+        spare = height - 4 - len(self._sheets["tripwires"].lines) - gauges - max(height // 7, 3)
+        return {"nodes": strip, "gauges": gauges, "matrix": max(min(len(outline.arms) + 4, spare), 4)}
+
+    def _show_cell(self) -> None:
+        snapshot, at = self.snapshot, self.cell
+        self._sheets["caption"].show(lambda width: [line(" ", matrix.caption(snapshot, at))])
+        if self._wide:
+            self._detail.entitle(line(f"{at.arm} · {matrix.name(snapshot.run.outline, at.check)}"))
+            self._detail.write(lambda: cell.document(snapshot, at))
+            self._log.catch_up(snapshot.run, at)
+
+    @property
+    def _wide(self) -> bool:
+        return self.app.size.width >= WIDE
+
+    def _most_telling(self) -> tuple[int, int]:
+        """Where the cursor starts: on what went wrong, or else on what is happening."""
+        snapshot = self.snapshot
+        entries = [
+            ("✗?▶✓–·".index(entry.sign), check is None, row, column)
+            for row, arm in enumerate(snapshot.judgement.arms)
+            for column, check in enumerate(self._columns, 1)
+            if (entry := matrix.entry(snapshot, arm, check))
+        ]
+        return min(entries)[2:]

@@ -1,0 +1,67 @@
+"""The report as it will read in a pull request, to save or copy."""
+
+import os
+import re
+from pathlib import Path
+
+from rich.console import RenderableType
+from textual.binding import Binding
+
+from sparkqual.orchestrator.record.record import Record
+from sparkqual.tui.screens.documents import PageScreen
+from sparkqual.tui.widgets.dialogs import Confirm, Prompt
+from sparkqual.tui.wording import printable
+
+_SUMMARY = re.compile(r"^<details(?: open)?><summary>(.*)</summary>$", re.MULTILINE)
+_TAG = re.compile(r"</?\w+>")
+_CHART = re.compile(r"^```mermaid\n.*?^```$", re.MULTILINE | re.DOTALL)
+
+
+class ReportScreen(PageScreen):
+    BINDINGS = [Binding("s", "save", "Save"), Binding("c", "copy", "Copy")]
+
+    def __init__(self, number: int, report: str) -> None:
+        super().__init__(f"Run {number} · report", lambda: rendered(report))
+        self._number, self._report = number, report
+
+    def action_copy(self) -> None:
+        self.app.copy_to_clipboard(self._report)
+        self.notify(f"Sent {len(self._report):,} characters to the terminal's clipboard.")
+
+    def action_save(self) -> None:
+        def named(name: str | None) -> None:
+            if name and name.strip():
+                self._save(name.strip(), "x")
+
+        self.app.push_screen(Prompt("Save the report as", f"run-{self._number}.md"), named)
+
+    def _save(self, name: str, mode: str) -> None:
+        def answered(replace: bool | None) -> None:
+            if replace:
+                self._save(name, "w")
+
+        path = Path(os.path.expanduser(name)).absolute()
+        try:
+            with path.open(mode, encoding="utf-8") as file:
+                file.write(self._report)
+        except FileExistsError:
+            self.app.push_screen(Confirm(f"Replace {name}?", f"{path} exists already."), answered)
+        except OSError as error:
+            self.notify(printable(f"Cannot write {path}: {error.strerror}."), severity="error", markup=False)
+        else:
+            self.notify(printable(f"Saved {path}"), markup=False)
+
+
+def report(record: Record, number: int) -> str:
+    from sparkqual.reports.render import render
+
+    return render(record, record.run(number))
+
+
+def rendered(markdown: str) -> RenderableType:
+    """Rich drops HTML, so each folded section is shown unfolded, under its summary."""
+    from rich.markdown import Markdown
+
+    text = _SUMMARY.sub(lambda found: f"\n### {_TAG.sub('', found[1])}\n", markdown)
+    text = _CHART.sub("*(GitHub draws a chart here.)*", text)
+    return Markdown(printable(text), code_theme="ansi_dark", hyperlinks=False)

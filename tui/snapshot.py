@@ -1,0 +1,63 @@
+"""A run at one moment: all that any panel reads."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from sparkqual.orchestrator.evidence.run import Run, State
+from sparkqual.orchestrator.evidence.samples import LoadSample, NodeSample
+from sparkqual.orchestrator.evidence.timeline import ArmClosed, Phase, Step
+from sparkqual.orchestrator.verdict.estimate import Forecast
+from sparkqual.orchestrator.verdict.judgement import Judgement
+
+
+class Cell(NamedTuple):
+    arm: str
+    check: str | None
+    """None for the arm's build."""
+
+
+class Activity(NamedTuple):
+    step: Step
+    since: float
+    """When the phase began, which may be several cases ago."""
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    run: Run
+    judgement: Judgement
+    forecast: Forecast | None
+    activities: dict[str | None, Activity]
+    """What each busy arm is doing, or under None the run as a whole."""
+    nodes: dict[str, tuple[NodeSample, ...]] = field(default_factory=dict)
+    load: tuple[LoadSample, ...] = ()
+    """Of the latest soak."""
+
+    @property
+    def live(self) -> bool:
+        return self.run.state is State.RUNNING
+
+    @property
+    def ended(self) -> float:
+        """For an interrupted run, when it was last heard from."""
+        heard = [each[-1].at for each in (self.run.facts, *self.nodes.values()) if each]
+        return self.run.ended or max(heard, default=self.run.started)
+
+
+def activities(run: Run) -> dict[str | None, Activity]:
+    present: dict[str | None, Activity] = {}
+    for fact in run.facts if run.state is State.RUNNING else ():
+        if isinstance(fact, ArmClosed):
+            present.pop(fact.arm, None)
+        elif isinstance(fact, Step):
+            before = present.get(fact.arm)
+            if fact.arm is None:
+                present.clear()
+            present.pop(None, None)
+            if fact.phase is Phase.DONE:
+                present.pop(fact.arm, None)
+            elif before and (before.step.phase, before.step.check) == (fact.phase, fact.check):
+                present[fact.arm] = Activity(fact, before.since)
+            else:
+                present[fact.arm] = Activity(fact, fact.at)
+    return present

@@ -1,0 +1,77 @@
+"""Other programs' text and our own figures, as the screen shows them."""
+
+import re
+import time
+from collections.abc import Sequence
+
+from rich.text import Text
+
+GOOD, BAD, DOUBT, BUSY, FAINT = "green", "bold red", "yellow", "cyan", "dim"
+
+_COLOUR = re.compile(r"\x1b\[[0-9;:]*[mK]")
+_SIGNS = {code: chr(0x2400 + code) for code in range(0x20) if code not in (9, 10)} | {0x7F: "␡"}
+_SIGNS |= {code: f"\\x{code:02x}" for code in range(0x80, 0xA0)}
+_SIGNS |= {code: f"\\u{code:04x}" for code in (*range(0x2028, 0x202F), *range(0x2066, 0x206A))}
+
+
+def printable(text: str) -> str:
+    """Colour codes are dropped, and whatever else a terminal would obey is spelt out."""
+    return text if text.isprintable() else _COLOUR.sub("", text).translate(_SIGNS).expandtabs(4)
+
+
+def line(*parts: str | tuple[str, str] | Text) -> Text:
+    """One line of text that is never read as markup. A pair is some text and its style."""
+    whole = Text(no_wrap=True, overflow="ellipsis")
+    for part in parts:
+        if isinstance(part, Text):
+            whole.append_text(part)
+        else:
+            text, style = (part, "") if isinstance(part, str) else part
+            whole.append(printable(text).replace("\n", " "), style)
+    return whole
+
+
+def prose(text: str, style: str = "") -> Text:
+    """Text that may wrap and hold several lines."""
+    return Text().append(printable(text), style)
+
+
+def fitted(text: Text, width: int) -> Text:
+    text = text.copy()
+    text.truncate(max(width, 1), overflow="ellipsis", pad=True)
+    return text
+
+
+def span(seconds: float) -> str:
+    minutes, rest = divmod(max(round(seconds), 0), 60)
+    if minutes >= 60:
+        return f"{minutes // 60}h{minutes % 60:02}m"
+    return f"{minutes}m{rest:02}s" if minutes else f"{rest}s"
+
+
+def size(count: float) -> str:
+    for unit in ("B", "KiB", "MiB"):
+        if count < 1024:
+            return f"{count:.0f} {unit}"
+        count /= 1024
+    return f"{count:.1f} GiB"
+
+
+def clock(at: float) -> str:
+    return time.strftime("%H:%M:%S", time.localtime(at))
+
+
+def date(at: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(at))
+
+
+def some(names: Sequence[str], most: int = 2) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def sparkline(values: Sequence[float | None], width: int, top: float | None = None) -> str:
+    """The latest values, from zero up to `top` or their greatest. An unknown is a gap."""
+    shown = values[-width:] if width > 0 else []
+    top = top or max((value for value in shown if value is not None), default=0) or 1
+    bars = (" " if value is None else "▁▂▃▄▅▆▇"[max(min(round(6 * value / top), 6), 0)] for value in shown)
+    return "".join(bars).rjust(width)
