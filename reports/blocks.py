@@ -1,0 +1,193 @@
+"""The parts of a report. Each renders itself into the room that it is given, and says what did not fit."""
+
+import html
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol, runtime_checkable
+
+from sparkqual.reports.figures import counted
+from sparkqual.reports.markdown import Markdown, cell, fence, one_line, text
+
+EVERYTHING = 10**9
+
+
+@dataclass(frozen=True)
+class Room:
+    rows: int = EVERYTHING
+    columns: int = EVERYTHING
+    lines: int = EVERYTHING
+    """Of a log excerpt. With none, charts go too."""
+    folds: int = EVERYTHING
+
+
+@runtime_checkable
+class Block(Protocol):
+    def markdown(self, room: Room) -> str: ...
+
+
+def rendered(blocks: Iterable[Block | Markdown], room: Room) -> Markdown:
+    parts = (block if isinstance(block, Markdown) else block.markdown(room) for block in blocks)
+    return Markdown("\n\n".join(filter(None, parts)))
+
+
+def _cut(*what: str) -> str:
+    return f"*Cut to fit: {' and '.join(filter(None, what))}.*" if any(what) else ""
+
+
+def _more(count: int, noun: str) -> str:
+    return counted(count, f"more {noun}") if count > 0 else ""
+
+
+@dataclass
+class Table:
+    """A column that is empty throughout is left out. A header that ends in a colon is aligned right."""
+
+    headers: Sequence[object]
+    rows: list[Sequence[object]] = field(default_factory=list)
+    notable: set[int] = field(default_factory=set)
+    """The rows to cut last."""
+
+    def add(self, *cells: object, notable: bool = False) -> None:
+        if notable:
+            self.notable.add(len(self.rows))
+        self.rows.append(cells)
+
+    def __bool__(self) -> bool:
+        return bool(self.rows)
+
+    def markdown(self, room: Room) -> str:
+        kept = sorted(sorted(range(len(self.rows)), key=lambda row: row not in self.notable)[: room.rows])
+        filled = [at for at in range(len(self.headers)) if any(row[at] not in (None, "") for row in self.rows)]
+        if not (columns := filled[: room.columns]):
+            return ""
+        headers = [cell(self.headers[at]) for at in columns]
+        lines: list[Sequence[str]] = [
+            [header.removesuffix(":") for header in headers],
+            ["--:" if header.endswith(":") else "---" for header in headers],
+            *([cell(self.rows[row][at]) for at in columns] for row in kept),
+        ]
+        table = "\n".join(f"| {' | '.join(line)} |" for line in lines)
+        cut = _cut(_more(len(self.rows) - len(kept), "row"), _more(len(filled) - len(columns), "column"))
+        return f"{table}\n\n{cut}".rstrip()
+
+
+@dataclass(frozen=True)
+class Bullets:
+    items: Sequence[object]
+
+    def __bool__(self) -> bool:
+        return bool(self.items)
+
+    def markdown(self, room: Room) -> str:
+        most = min(room.rows, 8 if room.rows < EVERYTHING else EVERYTHING)
+        shown = "\n".join(f"- {text(item, 600)}" for item in self.items[:most])
+        return f"{shown}\n\n{_cut(_more(len(self.items) - most, 'item'))}".rstrip()
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    caption: Markdown
+    content: str
+    language: str = "text"
+
+    def markdown(self, room: Room) -> str:
+        if not (lines := self.content.strip("\n").split("\n") if self.content.strip() else []):
+            return ""
+        shown = [line if len(line) <= 400 else line[:399] + "…" for line in lines[: room.lines]]
+        body = fence("\n".join(shown), self.language) if shown else ""
+        return "\n\n".join(filter(None, (self.caption, body, _cut(_more(len(lines) - len(shown), "line")))))
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A Mermaid line chart. Its labels are our own words: the names of its lines stay outside the diagram."""
+
+    x: str
+    y: str
+    span: tuple[float, float] | None
+    """None numbers the points."""
+    lines: Sequence[tuple[Markdown, Sequence[float]]]
+    points: int
+    """How many are spread evenly over `span`. A line with fewer ends early."""
+
+    _COLOURS = (("🟦", "#1f77d0"), ("🟧", "#f28e1c"), ("🟩", "#3fa33f"), ("🟪", "#a05fd0"), ("🟥", "#dd3b3b"))
+
+    def markdown(self, room: Room) -> str:
+        drawable = [line for line in self.lines if len(line[1]) > 1 and all(map(math.isfinite, line[1]))]
+        if not (lines := drawable[: len(self._COLOURS)]):
+            return ""
+        if not room.lines:
+            return _cut("a chart")
+        low, high = _axis([value for _, values in lines for value in values])
+        palette = ", ".join(colour for _, colour in self._COLOURS[: len(lines)])
+        diagram = [
+            "---",
+            "config:",
+            "  xyChart: {width: 720, height: 260}",
+            f'  themeVariables: {{xyChart: {{plotColorPalette: "{palette}"}}}}',
+            "---",
+            "xychart-beta",
+            f'  x-axis "{self.x}" {self._across()}',
+            f'  y-axis "{self.y}" {_plain(low)} --> {_plain(high)}',
+            *(f"  line [{', '.join(map(_plain, values))}]" for _, values in lines),
+        ]
+        key = " ".join(f"{square} {name}" for (square, _), (name, _) in zip(self._COLOURS, lines, strict=False))
+        cut = _cut(_more(len(drawable) - len(lines), "line"))
+        return "\n\n".join(filter(None, (fence("\n".join(diagram), "mermaid"), key, cut)))
+
+    def _across(self) -> str:
+        if self.span is None and self.points <= 24:
+            return str(list(range(1, self.points + 1)))
+        return " --> ".join(map(_plain, self.span or (1, self.points)))
+
+
+def _axis(values: Sequence[float]) -> tuple[float, float]:
+    """From zero, so that noise does not look like a trend."""
+    return min(0, 1.1 * min(values)), 1.1 * max(0, *values) or 1
+
+
+def _plain(value: float) -> str:
+    """Mermaid reads no exponent."""
+    return f"{float(f'{value:.3g}'):f}".rstrip("0").rstrip(".")
+
+
+@dataclass(frozen=True)
+class Fold:
+    """A `<details>`, whose summary is HTML and not Markdown."""
+
+    title: str
+    gist: str
+    """Our own words and figures, and never another program's."""
+    blocks: Sequence[Block | Markdown]
+    open: bool = False
+    name: str = ""
+
+    def markdown(self, room: Room) -> str:
+        if not (body := rendered(self.blocks, room)):
+            return ""
+        name = f" <code>{html.escape(one_line(self.name, 120))}</code>" if self.name else ""
+        summary = f"<b>{self.title}</b>{name}{': ' if self.gist else ''}{html.escape(self.gist)}"
+        return f"<details{' open' if self.open else ''}><summary>{summary}</summary>\n\n{body}\n\n</details>"
+
+
+@dataclass(frozen=True)
+class Stack:
+    """Blocks one after another."""
+
+    blocks: Sequence[Block | Markdown]
+
+    def markdown(self, room: Room) -> str:
+        sections = [block for block in self.blocks if isinstance(block, Stack)]
+        kept = [block for block in self.blocks if not any(block is each for each in sections[room.folds :])]
+        return rendered([*kept, Markdown(_cut(_more(len(self.blocks) - len(kept), "section")))], room)
+
+
+@dataclass(frozen=True)
+class Folds:
+    folds: Sequence[Fold]
+
+    def markdown(self, room: Room) -> str:
+        kept = sorted(sorted(range(len(self.folds)), key=lambda at: not self.folds[at].open)[: room.folds])
+        cut = _cut(_more(len(self.folds) - len(kept), "section"))
+        return rendered([*(self.folds[at] for at in kept), Markdown(cut)], room)

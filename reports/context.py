@@ -1,0 +1,84 @@
+"""What a template is given. docs/reports.md lists every name, and users' templates rely on them."""
+
+import re
+from dataclasses import dataclass
+
+from sparkqual.orchestrator.evidence.run import Run
+from sparkqual.orchestrator.verdict.judgement import Judgement
+from sparkqual.reports.blocks import Block, Bullets, Excerpt, Folds, Table
+from sparkqual.reports.dossier import Dossier
+from sparkqual.reports.markdown import Markdown
+from sparkqual.reports.sections import (
+    builds,
+    checks,
+    incidents,
+    limits,
+    mutants,
+    provenance,
+    symptoms,
+    tripwires,
+    verdict,
+)
+
+
+@dataclass(frozen=True)
+class Context:
+    run: Run
+    judgement: Judgement
+    marker: Markdown
+    headline: Markdown
+    sentence: Markdown
+    reasons: Bullets
+    setting: Markdown
+    grid: Table
+    warnings: Bullets
+    details: Folds
+    limits: list[Markdown]
+    environment: Table
+    trees: Table
+    command: Excerpt
+    incidents: Folds
+    symptoms: Markdown
+    observed: Block
+    expected: Block
+    digest: str
+    head: Markdown
+
+
+def context(dossier: Dossier, head: Markdown) -> Context:
+    run, judgement, outline = dossier.run, dossier.judgement, dossier.run.outline
+    folds = [
+        *checks.folds(outline, judgement),
+        *mutants.folds(outline, judgement),
+        *tripwires.folds(run, judgement.arms),
+        *incidents.folds(run),
+        *builds.folds(outline, judgement),
+        *provenance.folds(run),
+    ]
+    return Context(
+        run=run,
+        judgement=judgement,
+        marker=marker(outline.recipe),
+        headline=verdict.headline(outline, judgement),
+        sentence=verdict.sentence(judgement),
+        reasons=Bullets(judgement.reasons),
+        setting=verdict.setting(run),
+        grid=verdict.grid(outline, judgement),
+        warnings=Bullets(judgement.warnings),
+        details=Folds(folds),
+        limits=limits.limits(run, judgement),
+        environment=provenance.environment(run),
+        trees=provenance.trees(outline),
+        command=provenance.command(outline),
+        incidents=Folds(list(incidents.folds(run))),
+        symptoms=symptoms.summary(judgement),
+        observed=symptoms.observed(run, judgement),
+        expected=symptoms.expected(judgement),
+        digest=dossier.digest,
+        head=head,
+    )
+
+
+def marker(recipe: str) -> Markdown:
+    """The same for every run of a recipe, so that a script can find the comment to update."""
+    return Markdown(f"<!-- sparkqual:{re.sub(r'[^A-Za-z0-9_.]+', '-', recipe)[:120]} -->")

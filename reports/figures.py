@@ -1,0 +1,54 @@
+"""Numbers, times and hashes, as a reader wants them."""
+
+import math
+from datetime import UTC, datetime
+
+UNKNOWN = "–"
+
+
+def number(value: float | None) -> str:
+    """Whole numbers in full, and others to about three figures."""
+    if value is None or not math.isfinite(value):
+        return UNKNOWN
+    if value == int(value) or abs(value) >= 100:
+        return f"{value:,.0f}"
+    return f"{value:.3g}"
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def percent(fraction: float) -> str:
+    return f"{fraction:+.1%}".replace("-", "−")
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return UNKNOWN
+    if seconds < 0.9995:
+        return f"{number(round(seconds * 1000, 1))} ms"
+    if seconds < 59.5:
+        return f"{seconds:.{1 if seconds < 9.95 else 0}f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes < 60:
+        return f"{minutes} min {rest} s".removesuffix(" 0 s")
+    return f"{minutes // 60} h {minutes % 60} min".removesuffix(" 0 min")
+
+
+def size(count: float) -> str:
+    unit, name = (2**30, "GiB") if abs(count) >= 2**30 else (2**20, "MiB")
+    return f"{number(round(count / unit, 1))} {name}"
+
+
+def moment(at: float, *, exact: bool = False) -> str:
+    """In UTC, so that a report reads the same wherever it is rendered."""
+    try:
+        when = datetime.fromtimestamp(at, UTC)
+    except (OverflowError, ValueError):  # A file's mtime can be anything.
+        return str(at)
+    return when.replace(tzinfo=None).isoformat(" ", "milliseconds" if exact else "seconds")
+
+
+def short(digest: str | None) -> str:
+    return (digest or "")[:12]

@@ -1,0 +1,1 @@
+"""What must not leave the controller, taken out once for every export."""

@@ -1,0 +1,68 @@
+"""Replace private text, the same way wherever it occurs."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from functools import partial
+
+from sparkqual.reports.redaction import terms
+from sparkqual.reports.redaction.echoes import Echoes
+from sparkqual.reports.redaction.shapes import HOME, PLACES, SECRET, SECRETS, Shape
+
+# A colour code could hide the edge of a name, or split it in two.
+_TERMINAL = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))|[\x00\u200b\u2060]")
+
+
+class Redactor:
+    def __init__(self, names: Mapping[str, str], phrases: Mapping[str, str], prompts: Iterable[str] = ()) -> None:
+        """Both map text to its stand-in. `names` are replaced where they are names, and `phrases` anywhere at all."""
+        patterns = {term: (terms.as_a_name(term), stand_in) for term, stand_in in names.items() if term.strip("/~ ")}
+        patterns |= {term: (terms.anywhere(term), stand_in) for term, stand_in in phrases.items() if term.strip()}
+        self._terms = [
+            (_needle(term), *patterns[term]) for term in sorted(patterns, key=lambda term: (-len(term), term))
+        ]
+        self._echoes = Echoes(prompts)
+        self._numbers: defaultdict[str, dict[str, int]] = defaultdict(dict)
+        self._done: dict[str, str] = {}
+
+    def __call__(self, text: str) -> str:
+        if text not in self._done:
+            self._done[text] = self._redacted(text)
+        return self._done[text]
+
+    def _redacted(self, text: str) -> str:
+        text = self._echoes.removed(_TERMINAL.sub("", text))
+        for shape in SECRETS:
+            text = shape.pattern.sub(partial(self._replaced, shape), text)
+        text = self._without_terms(text)
+        for shape in PLACES:
+            text = shape.pattern.sub(partial(self._replaced, shape), text)
+        return text
+
+    def _without_terms(self, text: str) -> str:
+        """In one pass, longest first, so that no stand-in is itself replaced."""
+        folded = text.lower()
+        if not (present := [(pattern, stand_in) for needle, pattern, stand_in in self._terms if needle in folded]):
+            return text
+        either = re.compile("|".join(f"({pattern})" for pattern, _ in present), re.IGNORECASE)
+        return either.sub(lambda found: present[(found.lastindex or 1) - 1][1], text)
+
+    def _replaced(self, shape: Shape, found: re.Match[str]) -> str:
+        if not shape.holds(found):
+            return found[0]
+        start, end = found.span("it" if "it" in shape.pattern.groupindex else 0)
+        stand_in = self._stand_in(shape.kind, found.string[start:end])
+        return found.string[found.start() : start] + stand_in + found.string[end : found.end()]
+
+    def _stand_in(self, kind: str, private: str) -> str:
+        if kind == HOME:
+            return "~"
+        if kind in (SECRET, "credentials"):
+            return f"<{kind}>"
+        numbers = self._numbers[kind]
+        return f"<{kind} {numbers.setdefault(private.lower(), len(numbers) + 1)}>"
+
+
+def _needle(term: str) -> str:
+    """A part of the term that every spelling of it holds, so that most text need meet no pattern."""
+    return max(re.findall("[a-z0-9]+", term.lower()), key=len, default="")

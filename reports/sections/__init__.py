@@ -1,0 +1,1 @@
+"""One module for each part of a report: evidence in, blocks out."""

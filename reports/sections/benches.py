@@ -1,0 +1,109 @@
+"""A `bench` check: each figure with its confidence interval, and every round."""
+
+from collections.abc import Iterator, Sequence
+from statistics import geometric_mean
+
+from sparkqual.orchestrator.evidence.outcome import Outcome
+from sparkqual.orchestrator.evidence.outline import CheckOutline
+from sparkqual.orchestrator.evidence.serving import BenchDetail
+from sparkqual.orchestrator.verdict.judgement import Result
+from sparkqual.orchestrator.verdict.speed import UNITS, Change, SpeedComparison, Standing
+from sparkqual.reports.blocks import Block, Chart, Table
+from sparkqual.reports.figures import duration, number, percent
+from sparkqual.reports.markdown import Markdown, code, say
+from sparkqual.reports.sections import wording
+
+FIGURES = {"decode": "decode", "prefill": "prefill", "ttft": "first token", "itl": "between tokens"}
+CHARTS = 2
+
+
+def gist(check: CheckOutline, results: Sequence[Result]) -> str:
+    gated = [change for _, speed in _compared(results) if not speed.void for change in speed.changes if change.gated]
+    if worst := min(gated, key=lambda change: change.change, default=None):
+        return f"{FIGURES[worst.figure]} {percent(worst.change)} {_interval(worst)}, {worst.standing}"
+    return "speed, compared with nothing"
+
+
+def blocks(check: CheckOutline, results: Sequence[Result]) -> Iterator[Block | Markdown]:
+    tokens, output = check.settings.get("tokens"), check.settings.get("output")
+    yield say("Prompts of {} tokens, replies of {}, with the prefix cache defeated.", tokens, output)
+    compared = _compared(results)
+    for arm, speed in compared:
+        yield from _comparison(check, arm, speed)
+    shown = {arm for arm, _ in compared} | ({check.against} if compared else set())
+    yield _figures([result for result in results if result.arm not in shown])
+    for result in results:
+        if result.outcome is not Outcome.PASSED:
+            yield say("{} {}: {}", code(result.arm), result.outcome, wording.why(result))
+    yield from _charts(check, results)
+
+
+def _compared(results: Sequence[Result]) -> list[tuple[str, SpeedComparison]]:
+    return [(each.arm, each.comparison) for each in results if isinstance(each.comparison, SpeedComparison)]
+
+
+def _comparison(check: CheckOutline, arm: str, speed: SpeedComparison) -> Iterator[Block | Markdown]:
+    arms = (say("{}:", code(name)) for name in (check.against, arm))
+    table = Table(["Figure", "Streams:", *arms, "Speed-up:", f"{speed.confidence * 100:.3g}% interval", "Gate"])
+    for each in speed.changes:
+        table.add(
+            Markdown(f"**{FIGURES[each.figure]}**") if each.gated else FIGURES[each.figure],
+            each.streams,
+            _value(each.figure, each.reference),
+            _value(each.figure, each.arm),
+            "void" if speed.void else percent(each.change),
+            "" if speed.void else _interval(each).strip("()"),
+            (Markdown("**slower**") if each.standing is Standing.SLOWER else each.standing) if each.gated else "",
+            notable=each.gated,
+        )
+    yield table
+    launches = (
+        f"The arms alternated over {speed.launches} launches."
+        if speed.launches > 1
+        else "Each arm was launched once, so drift between launches is assumed and not measured."
+    )
+    yield Markdown(f"The tolerance is {speed.tolerance * 100:.3g}%. {launches}")
+
+
+def _figures(results: Sequence[Result]) -> Table:
+    table = Table(["Arm", "Streams:", *(f"{name.capitalize()}:" for name in FIGURES.values())])
+    for result in results:
+        for streams in _levels([result]):
+            rounds = {figure: _rounds(result, figure, streams) for figure in FIGURES}
+            means = (_value(figure, geometric_mean(values)) if values else "" for figure, values in rounds.items())
+            table.add(code(result.arm), streams, *means)
+    return table
+
+
+def _charts(check: CheckOutline, results: Sequence[Result]) -> Iterator[Chart]:
+    gate = check.settings.get("gate")
+    figure = next((each for each in FIGURES if isinstance(gate, list) and each in gate), "decode")
+    levels = _levels(results)
+    for streams in levels if len(levels) <= CHARTS else (levels[0], levels[-1]):
+        lines = [(code(result.arm), _rounds(result, figure, streams)[:200]) for result in results]
+        rounds = max(len(values) for _, values in lines)
+        x = f"round, at {streams} stream{'s' * (streams > 1)}"
+        yield Chart(x, f"{FIGURES[figure]}, {UNITS[figure]}", None, lines, rounds)
+
+
+def _details(result: Result) -> list[BenchDetail]:
+    return [each.reading.detail for each in result.measurements if isinstance(each.reading.detail, BenchDetail)]
+
+
+def _levels(results: Sequence[Result]) -> list[int]:
+    return sorted({level.streams for result in results for detail in _details(result) for level in detail.levels})
+
+
+def _rounds(result: Result, figure: str, streams: int) -> list[float]:
+    levels = (level for detail in _details(result) for level in detail.levels if level.streams == streams)
+    return [value for level in levels for value in level.values(figure) if value > 0]
+
+
+def _value(figure: str, value: float) -> str:
+    return duration(value) if UNITS[figure] == "s" else f"{number(value)} tok/s"
+
+
+def _interval(change: Change) -> str:
+    if change.low is None or change.high is None:
+        return "(no interval)"
+    return f"({percent(change.low)} to {percent(change.high)})"

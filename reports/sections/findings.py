@@ -1,0 +1,51 @@
+"""A `findings` check: what was inherited, and what was added."""
+
+from collections.abc import Iterator, Sequence
+
+from sparkqual.orchestrator.evidence.outline import CheckOutline
+from sparkqual.orchestrator.evidence.testing import Finding, FindingsDetail
+from sparkqual.orchestrator.verdict.findings import FindingsChange
+from sparkqual.orchestrator.verdict.judgement import Result
+from sparkqual.reports.blocks import Block, Table
+from sparkqual.reports.figures import counted, number
+from sparkqual.reports.markdown import Markdown, code, say
+from sparkqual.reports.sections import wording
+
+
+def gist(check: CheckOutline, results: Sequence[Result]) -> str:
+    changes = [result.comparison for result in results if isinstance(result.comparison, FindingsChange)]
+    if not changes:
+        return "findings"
+    return f"{counted(changes[0].before, 'finding')} before, {max(len(each.added) for each in changes):,} added"
+
+
+def blocks(check: CheckOutline, results: Sequence[Result]) -> Iterator[Block | Markdown]:
+    yield say("Command: {}", code(check.settings.get("run", ""), 400))
+    counts = Table(["Arm", "On", "Outcome", "Exit:", "Findings:", "Inherited:", "Added:", "Removed:", "Note"])
+    added = Table(["Arm", "Where", "Added finding" if check.against else "Finding"])
+    for result in results:
+        if not (measurement := result.measurement):
+            continue
+        detail, change = measurement.reading.detail, result.comparison
+        found = detail.findings if isinstance(detail, FindingsDetail) else None
+        figures, new = ["", "", ""], () if check.against else found or ()
+        if isinstance(change, FindingsChange):
+            new = change.added
+            figures = [number(each) for each in (change.after - len(new), len(new), len(change.removed))]
+        counts.add(
+            code(result.arm),
+            wording.ranks(measurement.nodes),
+            "reference" if result.reference and result.met else result.outcome,
+            measurement.reading.exit,
+            "" if found is None else number(len(found)),
+            *figures,
+            wording.why(result) if result.met is None else "",
+        )
+        for finding in new:
+            added.add(code(result.arm), _place(finding), finding.message)
+    yield counts
+    yield added
+
+
+def _place(finding: Finding) -> Markdown:
+    return code(f"{finding.file}:{finding.line}" if finding.line else finding.file)

@@ -1,0 +1,120 @@
+"""Rule 9: what the evidence does not show. Each kind of limit is one line, so that the list is never cut."""
+
+from collections.abc import Iterable, Iterator
+
+from sparkqual.orchestrator.evidence.outcome import LAUNCH, Expect, Outcome
+from sparkqual.orchestrator.evidence.outline import Outline
+from sparkqual.orchestrator.evidence.run import Run, State
+from sparkqual.orchestrator.evidence.serving import LaunchDetail
+from sparkqual.orchestrator.evidence.testing import TestDetail
+from sparkqual.orchestrator.evidence.timeline import Machine
+from sparkqual.orchestrator.verdict.judgement import Judgement, Result
+from sparkqual.reports.figures import short
+from sparkqual.reports.markdown import Markdown, code, listed, names, say, text
+from sparkqual.reports.redaction.anonymous import is_private
+
+_UNMEASURED = {"bench": "speed", "soak": "stability under long load", "parity": "whether outputs changed"}
+
+
+def limits(run: Run, judgement: Judgement) -> list[Markdown]:
+    """The recipe's own `scope` comes last."""
+    generated = [
+        *_place(run),
+        *_narrowing(run, judgement),
+        *_gaps(run.outline, judgement),
+        *_source(run.outline, judgement),
+    ]
+    return [*generated, *(text(line, None) for line in run.outline.scope)]
+
+
+def subjects(judgement: Judgement) -> list[str]:
+    """The arms that stand for the change: expected to pass, and neither mutants nor references."""
+
+    def claims(result: Result) -> bool:
+        return result.check != LAUNCH and result.expected.outcome is Expect.PASS and not result.reference
+
+    arms = [arm for arm in judgement.arms if not arm.fate and any(map(claims, arm.results))]
+    clean = [
+        arm
+        for arm in arms
+        if not any(each.reference or each.expected.outcome in (Expect.FAIL, Expect.DOWN) for each in arm.results)
+    ]
+    return [arm.name for arm in clean or arms or judgement.arms]
+
+
+def _place(run: Run) -> Iterator[Markdown]:
+    machines = list(run.each(Machine))
+    if run.outline.local:
+        yield text("It ran on the built-in cluster, whose nodes are processes on one machine, and not on real nodes.")
+    elif machines and not any(machine.gpu for machine in machines):
+        yield text("No node reported a GPU.")
+    if run.outline.attached:
+        yield text(
+            "The engine was already running: sparkqual neither built nor launched it, and cannot vouch for its source."
+        )
+
+
+def _narrowing(run: Run, judgement: Judgement) -> Iterator[Markdown]:
+    results = list(judgement.results)
+    if run.outline.left_out:
+        yield say("The run was narrowed: {}.", listed(run.outline.left_out, 12))
+    if run.state is not State.FINISHED:
+        yield text(f"The run did not finish: it is {run.state}.")
+    reused: dict[int, list[Result]] = {}
+    for result in results:
+        if origin := next((each.reused_from for each in result.measurements if each.reused_from), None):
+            reused.setdefault(origin, []).append(result)
+    if reused:
+        origins = (say("{} from run {}", _which(each, 4), origin) for origin, each in reused.items())
+        yield say("Taken over, not measured again: {}.", listed(origins, 3))
+    details = ((result.arm, each.reading.detail) for result in results for each in result.measurements)
+    if warm := [(arm, each.warm_from) for arm, each in details if isinstance(each, LaunchDetail) and each.warm_from]:
+        engines = listed((say("{} (from run {})", code(arm), origin) for arm, origin in warm), 3)
+        yield say("The engine was warm, left serving by an earlier run, so start-up was not tested: {}.", engines)
+
+
+def _gaps(outline: Outline, judgement: Judgement) -> Iterator[Markdown]:
+    results = [result for result in judgement.results if not result.pending]
+    if blocked := [result for result in results if result.outcome is Outcome.BLOCKED]:
+        yield say("Blocked, so not tested: {}. First cause: {}", _which(blocked), blocked[0].reason)
+    if ungated := [result for result in results if result.expected.outcome is Expect.ANY]:
+        yield say("Recorded, but no part of the verdict: {}.", _which(ungated))
+    readings = [(result, result.reading) for result in results if result.reading and not result.outcome.unknown]
+    if uncounted := [
+        result.check for result, each in readings if isinstance(each.detail, TestDetail) and each.cases is None
+    ]:
+        yield say("No cases were counted in {}: only the exit status was read.", names(uncounted))
+    if skipped := [result.check for result, each in readings if each.skipped and not result.fate]:
+        yield say("Some cases of {} were skipped.", names(skipped))
+    if inherited := [
+        result.check for result, each in readings if result.outcome is Outcome.PASSED and each.outcome.red
+    ]:
+        yield say("Not clean: {} passed only in adding no failure to those of the reference.", names(inherited))
+    if private := [check.name for check in outline.checks if is_private(check)]:
+        yield say(
+            "The requests of {} are private: their text, and the engine's words on them, are withheld.", names(private)
+        )
+    if not any(check.engine for check in outline.checks):
+        yield text("No engine was launched.")
+    elif missing := [what for kind, what in _UNMEASURED.items() if all(check.kind != kind for check in outline.checks)]:
+        yield say("Not measured: {}.", listed(missing))
+
+
+def _source(outline: Outline, judgement: Judgement) -> Iterator[Markdown]:
+    arms = {arm.tree: arm for arm in map(outline.arm, reversed(subjects(judgement))) if arm.tree}
+    tested = []
+    for arm in reversed(arms.values()):
+        base = say("commit {}", code(short(arm.commit))) if arm.commit else "files of no commit"
+        extra = " with uncommitted work" * (arm.uncommitted and bool(arm.commit)) + ", patched" * bool(
+            arm.patches or arm.changes
+        )
+        tested.append(say("{} is tree {} ({}{})", code(arm.name), code(short(arm.tree)), base, Markdown(extra)))
+    if tested:
+        yield say("No other revision was tested: {}.", listed(tested, 4))
+
+
+def _which(results: Iterable[Result], most: int = 5) -> Markdown:
+    by_arm: dict[str, list[str]] = {}
+    for result in results:
+        by_arm.setdefault(result.arm, []).append(result.check)
+    return listed((say("{} ({})", code(arm), names(checks, 4)) for arm, checks in by_arm.items()), most)

@@ -1,0 +1,70 @@
+"""Mutants by exit, status and what reddened, and the matrix of mutants by cases."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from sparkqual.orchestrator.evidence.outline import Outline
+from sparkqual.orchestrator.evidence.testing import TestDetail
+from sparkqual.orchestrator.verdict.judgement import Fate, Judgement, Result
+from sparkqual.orchestrator.verdict.mutants import Matrix, matrices
+from sparkqual.reports.blocks import Block, Fold, Table
+from sparkqual.reports.figures import counted
+from sparkqual.reports.markdown import Markdown, code, joined, names, say
+from sparkqual.reports.sections import wording
+
+
+def folds(outline: Outline, judgement: Judgement) -> Iterator[Fold]:
+    results = [result for result in judgement.results if result.fate]
+    if not results:
+        return
+    several = len({result.check for result in results}) > 1
+    table = Table(["Mutant", "Change", "Check", "On", "Exit:", "Status", "Reddened"])
+    for result in results:
+        table.add(
+            code(result.arm),
+            wording.change(outline, outline.arm(result.arm)),
+            code(result.check) if several else "",
+            wording.ranks(node for each in result.measurements for node in each.nodes),
+            result.reading and result.reading.exit,
+            f"{wording.mark(result)} {result.fate}",
+            _reddened(result),
+            notable=not result.met,
+        )
+    fates = Counter(arm.fate for arm in judgement.arms if arm.fate)
+    gist = ", ".join(f"{fates[fate]} {fate}" for fate in Fate if fates[fate])
+    blocks = [table, *(block for matrix in matrices(judgement) for block in _matrix(matrix))]
+    yield Fold("Mutants", gist, blocks, open=wording.troubling(results))
+
+
+def _reddened(result: Result) -> Markdown:
+    if result.fate in (Fate.SURVIVED, Fate.EXPECTED_TO_SURVIVE):
+        return joined(["nothing", result.expected.why], ": ")
+    if result.fate is not Fate.CAUGHT:
+        return say("{}", wording.why(result))
+    detail = result.reading.detail if result.reading else None
+    failed = detail.failed_assertions if isinstance(detail, TestDetail) else None
+    how = (
+        result.reason
+        if result.outcome == "crashed" or not result.failed
+        else failed and counted(failed, "failed assertion")
+    )
+    return joined([names(result.failed, 4), how], "; ")
+
+
+def _matrix(matrix: Matrix) -> Iterator[Block | Markdown]:
+    mutants = [mutant for mutant, cases in matrix.reddened.items() if cases]
+    if len(mutants) < 2 or len(matrix.cases) < 2:
+        return
+    sole = matrix.sole_catchers
+    yield say("Which cases of {} catch which mutants (◉ marks the only case that does):", code(matrix.check))
+    if len(mutants) > 8:
+        table = Table(["Case", "Catches:", "The only case to catch"])
+        for case in matrix.cases:
+            caught = sum(case in cases for cases in matrix.reddened.values())
+            table.add(case, caught, say("◉ {}", names(sole[case])) if case in sole else "", notable=case in sole)
+    else:
+        table = Table(["Case", *map(code, mutants)])
+        for case in matrix.cases:
+            marks = ("◉" if each in sole.get(case, ()) else "●" * (case in matrix.reddened[each]) for each in mutants)
+            table.add(case, *marks, notable=case in sole)
+    yield table

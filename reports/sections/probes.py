@@ -1,0 +1,94 @@
+"""A `probe` check: each size by each arm, with the cached tokens and the hash of the request."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from sparkqual.orchestrator.evidence.measurement import CaseResult
+from sparkqual.orchestrator.evidence.outcome import Outcome
+from sparkqual.orchestrator.evidence.outline import CheckOutline
+from sparkqual.orchestrator.evidence.serving import ProbeDetail
+from sparkqual.orchestrator.verdict.judgement import Result
+from sparkqual.reports.blocks import Block, Table
+from sparkqual.reports.figures import UNKNOWN, counted, number, short
+from sparkqual.reports.markdown import Markdown, code, joined, say
+from sparkqual.reports.redaction.anonymous import is_private
+from sparkqual.reports.sections import wording
+
+ALIKE = 4
+"""This many sizes in a row that read alike share one row."""
+
+
+def gist(check: CheckOutline, results: Sequence[Result]) -> str:
+    cases = len({each.case.name for result in results for each in result.cases})
+    parts = [
+        counted(cases, "private request" if is_private(check) else "prompt size"),
+        f"{check.settings.get('api', 'chat')} API",
+    ]
+    return ", ".join(parts + ["with a tool call and its continuation"] * bool(check.settings.get("tool")))
+
+
+def blocks(check: CheckOutline, results: Sequence[Result]) -> Iterator[Block | Markdown]:
+    by_case: dict[str, dict[str, list[CaseResult]]] = {}
+    for result in results:
+        for each in result.cases:
+            by_case.setdefault(each.case.name, {}).setdefault(result.arm, []).append(each)
+    arms = [result.arm for result in results if result.cases]
+    cached = _arm_with_cached_tokens(results)
+    first = "Request" if is_private(check) else "Prompt tokens:"
+    table = Table([first, *map(code, arms), say("Cached on {}:", code(cached)), "Request SHA-256"])
+
+    def outcomes(name: str) -> tuple[str, ...]:
+        return (
+            *(_outcome(by_case[name].get(arm, [])) for arm in arms),
+            _cached(by_case[name].get(cached, [])) if cached else "",
+        )
+
+    for cells, group in groupby(sorted(by_case, key=lambda name: (len(name), name)), outcomes):
+        alike, notable = list(group), any(not each.startswith("passed") for each in cells[:-1])
+        if len(alike) >= ALIKE and not notable:
+            table.add(f"{alike[0]} to {alike[-1]} ({len(alike)})", *cells, "")
+            continue
+        for name in alike:
+            table.add(name, *cells, joined(map(code, map(short, _hashes(by_case[name])))), notable=notable)
+    yield table
+    if len(arms) > 1 and not is_private(check):
+        same = all(len(_hashes(by_arm)) <= 1 for by_arm in by_case.values())
+        yield Markdown("Every arm was sent the same bytes." if same else "**The arms were not sent the same bytes.**")
+    for result in results:
+        detail = result.reading.detail if result.reading else None
+        if isinstance(detail, ProbeDetail) and detail.pattern and len(result.failed) > 2:
+            yield say("{} fails at {}.", code(result.arm), detail.pattern)
+        if not result.pending and not result.failed and result.outcome is not Outcome.PASSED:
+            yield say("{} {}: {}", code(result.arm), result.outcome, wording.why(result))
+
+
+def _arm_with_cached_tokens(results: Sequence[Result]) -> str:
+    """The first arm that passed, if its engine said how much it had cached."""
+    for result in sorted(results, key=lambda each: each.outcome is not Outcome.PASSED):
+        exchanges = [each.case.exchange for each in result.cases if each.case.exchange]
+        if any(each.cached_tokens is not None or each.warmed_by for each in exchanges):
+            return result.arm
+    return ""
+
+
+def _outcome(repeats: Sequence[CaseResult]) -> str:
+    if not repeats:
+        return "not run"
+    worst = max(repeats, key=lambda each: each.case.outcome.severity)
+    case, attempt = worst.case, f" on attempt {worst.attempt}" * (worst.attempt > 1)
+    if case.outcome is Outcome.PASSED:
+        return f"passed{attempt}"
+    times = f" {sum(each.case.outcome.red for each in repeats)} of {len(repeats)} times" * (
+        len(repeats) > 1 and case.outcome.red
+    )
+    return joined([Markdown(f"**{case.outcome}**{times}{attempt}"), say("{}", case.reason)], ": ")
+
+
+def _cached(repeats: Sequence[CaseResult]) -> str:
+    exchange = repeats[0].case.exchange if repeats else None
+    return number(exchange.cached_tokens) if exchange else UNKNOWN
+
+
+def _hashes(by_arm: dict[str, list[CaseResult]]) -> list[str]:
+    exchanges = (each.case.exchange for repeats in by_arm.values() for each in repeats)
+    return list(dict.fromkeys(each.request_sha256 for each in exchanges if each and each.request_sha256))

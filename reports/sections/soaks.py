@@ -1,0 +1,97 @@
+"""A `soak` check: how long it held, and its throughput and memory over time."""
+
+from collections.abc import Iterator, Sequence
+
+from sparkqual.orchestrator.evidence.outcome import Outcome
+from sparkqual.orchestrator.evidence.outline import CheckOutline
+from sparkqual.orchestrator.evidence.serving import SoakDetail, SoakPoint
+from sparkqual.orchestrator.verdict.judgement import Result
+from sparkqual.reports.blocks import Block, Chart, Table
+from sparkqual.reports.figures import counted, duration, number, size
+from sparkqual.reports.markdown import Markdown, code
+from sparkqual.reports.sections import wording
+
+POINTS = 60
+
+
+def gist(check: CheckOutline, results: Sequence[Result]) -> str:
+    length, streams = check.settings.get("duration"), check.settings.get("streams")
+    parts = [
+        isinstance(length, int | float) and duration(length),
+        isinstance(streams, int) and counted(streams, "stream"),
+    ]
+    return ", ".join(part for part in parts if part)
+
+
+def blocks(check: CheckOutline, results: Sequence[Result]) -> Iterator[Block | Markdown]:
+    table = Table(
+        [
+            "Arm",
+            "Outcome",
+            "Unbroken for:",
+            "Requests:",
+            "Failed:",
+            "Tokens out:",
+            "Longest prompt:",
+            "Memory growth:",
+            "Note",
+        ]
+    )
+    soaks: dict[str, SoakDetail] = {}
+    for result in results:
+        detail = result.reading.detail if result.reading else None
+        note = "" if result.outcome is Outcome.PASSED else wording.why(result)
+        if not isinstance(detail, SoakDetail):
+            table.add(code(result.arm), wording.observed(result), *[""] * 6, note)
+            continue
+        soaks[result.arm] = detail
+        table.add(
+            code(result.arm),
+            result.outcome,
+            duration(detail.longest_stretch) + f" (longest of {detail.stretches})" * (detail.stretches > 1),
+            number(detail.requests),
+            number(detail.failures),
+            number(detail.output_tokens) if detail.load != "command" else "",
+            number(detail.longest_prompt) if detail.longest_prompt else "",
+            _growth(detail),
+            note,
+        )
+    yield table
+    yield from _charts({arm: soak.series for arm, soak in soaks.items() if len(soak.series) > 1})
+
+
+def _growth(soak: SoakDetail) -> str:
+    if not soak.memory_growth:
+        return ""
+    node, grown = max(soak.memory_growth.items(), key=lambda item: item[1])
+    return f"{size(grown)} on {node}" if grown >= 2**20 else "none"
+
+
+def _charts(series: dict[str, tuple[SoakPoint, ...]]) -> Iterator[Chart]:
+    if not series:
+        return
+    start = min(points[0].seconds for points in series.values())
+    end = max(points[-1].seconds for points in series.values())
+    count = min(POINTS, max(map(len, series.values())))
+    times = [start + (end - start) * at / (count - 1) for at in range(count)]
+    unit, name = (3600, "hours") if end >= 7200 else (60, "minutes") if end >= 180 else (1, "seconds")
+    span = start / unit, end / unit
+    # Mermaid spaces a line's points evenly, and a soak that stopped early must end early.
+    step = (end - start) / (count - 1)
+    even = {
+        arm: [_nearest(points, time) for time in times if time <= points[-1].seconds + step / 2]
+        for arm, points in series.items()
+    }
+    rates = [(code(arm), [point.tokens_per_second for point in points]) for arm, points in even.items()]
+    if any(any(values) for _, values in rates):
+        yield Chart(name, "tokens/s", span, rates, count)
+    memory = [
+        (code(arm), [min(point.available_bytes.values()) / 2**30 for point in points])
+        for arm, points in even.items()
+        if all(point.available_bytes for point in points)
+    ]
+    yield Chart(name, "GiB available, tightest node", span, memory, count)
+
+
+def _nearest(points: Sequence[SoakPoint], time: float) -> SoakPoint:
+    return min(points, key=lambda point: abs(point.seconds - time))

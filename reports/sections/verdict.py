@@ -1,0 +1,129 @@
+"""The first screen: the verdict in a sentence, then arms by checks."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from sparkqual.orchestrator.evidence.outcome import LAUNCH, Expect, Outcome
+from sparkqual.orchestrator.evidence.outline import Outline
+from sparkqual.orchestrator.evidence.run import Run
+from sparkqual.orchestrator.evidence.timeline import Incident, Machine
+from sparkqual.orchestrator.verdict.judgement import ArmJudgement, Fate, Judgement, Result, Verdict
+from sparkqual.reports.blocks import Table
+from sparkqual.reports.figures import counted, duration, short
+from sparkqual.reports.markdown import Markdown, code, joined, names, say
+from sparkqual.reports.sections import wording
+
+MUTANT_ROWS = 8
+"""With more mutants than this, those that were caught share one row."""
+
+
+def headline(outline: Outline, judgement: Judgement) -> Markdown:
+    verdict = judgement.verdict.capitalize() + " (partial run)" * judgement.partial
+    return say("{} {}: {}", wording.MARKS[judgement.verdict], verdict, outline.title or outline.recipe)
+
+
+def sentence(judgement: Judgement) -> Markdown:
+    if judgement.verdict is Verdict.QUALIFIED:
+        return say("Every expectation was met: {}.", joined(_shown(judgement), "; "))
+    tally = Counter(result.met for result in judgement.results if result.gates and _worth_showing(result))
+    counts = [
+        f"{tally[met]} {word}"
+        for met, word in ((False, "contradicted"), (None, "undecided"), (True, "met"))
+        if tally[met]
+    ]
+    lead = (
+        "The evidence contradicts the recipe"
+        if judgement.verdict is Verdict.REJECTED
+        else "The evidence decides nothing yet"
+    )
+    return say("{} (expectations: {}):", lead, ", ".join(counts) or "none")
+
+
+def _shown(judgement: Judgement) -> Iterator[Markdown]:
+    plain = [arm for arm in judgement.arms if not arm.fate]
+    for expect, verb, end in (
+        (Expect.FAIL, "fail", " as predicted"),
+        (Expect.DOWN, "bring", ""),
+        (Expect.PASS, "pass", ""),
+    ):
+        alike: dict[tuple[str, ...], list[str]] = {}
+        for arm in plain:
+            met = (each for each in arm.results if each.met and _worth_showing(each) and not each.reference)
+            if checks := tuple(each.check for each in met if each.expected.outcome is expect):
+                alike.setdefault(checks, []).append(arm.name)
+        for checks, arms in list(alike.items())[:3]:
+            does = verb if len(arms) > 1 else verb + ("es" if verb == "pass" else "s")
+            does += " a node down in" * (expect is Expect.DOWN)
+            yield say("{} {} {}" + end, names(arms, 3), does, names(checks, 5))
+    fates = Counter(arm.fate for arm in judgement.arms if arm.fate)
+    if mutants := fates.total():
+        caught, spared = fates[Fate.CAUGHT], fates[Fate.EXPECTED_TO_SURVIVE]
+        if caught:
+            yield Markdown(f"{caught} of {counted(mutants, 'mutant')} caught")
+        if spared:
+            yield Markdown(f"{spared if caught else counted(spared, 'mutant')} survived as predicted")
+
+
+def _worth_showing(result: Result) -> bool:
+    """A launch that went well goes without saying."""
+    return result.check != LAUNCH or not (result.outcome is Outcome.PASSED and result.met)
+
+
+def setting(run: Run) -> Markdown:
+    """What was tested, where and for how long, in a line."""
+    outline = run.outline
+    gpus = {machine.gpu for machine in run.each(Machine)}
+    nodes = counted(len(outline.nodes), "node")
+    if outline.local:
+        nodes = f"{nodes} simulated on one machine"
+    elif len(gpus) == 1 and (gpu := gpus.pop()):
+        nodes = f"{nodes} with {gpu}"
+    commits = [code(short(arm.commit)) for arm in outline.arms if arm.commit]
+    incidents = len(list(run.each(Incident)))
+    parts = [
+        commits and say("Base {}", joined(list(dict.fromkeys(commits))[:3])),
+        nodes,
+        run.ended and duration(run.ended - run.started),
+        Markdown(f"**{counted(incidents, 'incident')}**") if incidents else "no incidents",
+    ]
+    return joined(parts, " · ")
+
+
+def grid(outline: Outline, judgement: Judgement) -> Table:
+    shown = {result.check for result in judgement.results if _worth_showing(result)}
+    checks = [check.name for check in outline.checks if check.name in shown]
+    table = Table(["Arm", *map(code, checks)])
+    mutants = [arm for arm in judgement.arms if arm.fate]
+    folded = {arm.name for arm in mutants if arm.fate is Fate.CAUGHT and len(mutants) > MUTANT_ROWS}
+    for arm in judgement.arms:
+        if arm.name not in folded:
+            cells = (_cell(arm.result(check)) for check in checks)
+            table.add(_arm(outline, arm), *cells, notable=not arm.fate or wording.troubling(arm.results))
+    if folded:
+        caught = Counter(each.check for each in judgement.results if each.arm in folded and each.fate is Fate.CAUGHT)
+        counts = (
+            (caught[check] and _two_lines(f"✅ caught {caught[check]}", "expected fail")) or "" for check in checks
+        )
+        table.add(counted(len(folded), "mutant"), *counts, notable=True)
+    return table
+
+
+def _arm(outline: Outline, arm: ArmJudgement) -> Markdown:
+    source = outline.arm(arm.name)
+    if arm.fate and source.parent:
+        return _two_lines(code(arm.name), say("mutant of {}", code(source.parent)))
+    change = wording.change(outline, source)
+    return _two_lines(
+        code(arm.name), joined([code(source.parent or ""), change], " + " * (change != "rebuilt") or ", ")
+    )
+
+
+def _cell(result: Result | None) -> Markdown:
+    if result is None:
+        return Markdown()
+    below = joined([wording.expected(result), wording.circumstances(result)], "; ")
+    return _two_lines(f"{wording.mark(result)} {wording.observed(result)}", below)
+
+
+def _two_lines(first: str, second: str) -> Markdown:
+    return say("{}<br><sub>{}</sub>", first, second) if second else say("{}", first)

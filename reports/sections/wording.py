@@ -1,0 +1,116 @@
+"""The phrases that several sections share."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from sparkqual.orchestrator.evidence.measurement import Committed
+from sparkqual.orchestrator.evidence.outcome import Expect, Outcome
+from sparkqual.orchestrator.evidence.outline import ArmOutline, Outline
+from sparkqual.orchestrator.evidence.timeline import CONTROLLER
+from sparkqual.orchestrator.verdict.judgement import Result, Verdict
+from sparkqual.reports.blocks import Excerpt
+from sparkqual.reports.figures import counted, short
+from sparkqual.reports.markdown import Markdown, code, joined, names, say
+
+MARKS = {Verdict.QUALIFIED: "✅", Verdict.REJECTED: "❌", Verdict.INCONCLUSIVE: "❔"}
+
+
+def mark(result: Result) -> str:
+    """Whether the expectation held, which is not whether the check passed."""
+    return "⚪" if not result.gates else {True: "✅", False: "❌", None: "❔"}[result.met]
+
+
+def troubling(results: Iterable[Result]) -> bool:
+    return any(result.gates and not result.met and not result.pending for result in results)
+
+
+def observed(result: Result) -> str:
+    """The outcome, and how many cases it rests on."""
+    if result.pending:
+        return "not run"
+    outcome, reading, repeats = result.outcome, result.reading, len(result.measurements)
+    cases = len({each.case.name for each in result.cases}) or (reading.cases if reading else None)
+    if result.reference and result.met:
+        return f"failed {len(result.failed):,}" if result.kind == "test" and result.failed else "measured"
+    if outcome.red and repeats > 1 and result.failures:
+        return f"{outcome} {result.failures} of {repeats} times"
+    if outcome is Outcome.PASSED and repeats > 1 and result.kind not in ("bench", "launch"):
+        return f"passed {repeats} times"
+    if result.kind not in ("test", "probe") or not cases:
+        return outcome.value
+    if outcome is Outcome.PASSED:
+        inherited = len(reading.failed) if reading else 0
+        return f"passed, {inherited:,} inherited" if inherited else f"passed {cases:,}/{cases:,}"
+    if outcome is Outcome.FAILED and 0 < len(result.failed) <= cases:
+        return f"failed {len(result.failed):,}/{cases:,}"
+    return outcome.value
+
+
+def expected(result: Result) -> str:
+    if result.reference and result.expected.outcome is Expect.PASS:
+        return "the reference"
+    return f"expected {result.expected.outcome}"
+
+
+def claim(result: Result) -> Markdown:
+    """The long form of an expectation, if it has one."""
+    expectation = result.expected
+    cases = expectation.cases and say("in {}" + " only" * expectation.only, names(expectation.cases))
+    log = expectation.log and not expectation.log.startswith("(?!)") and say("with {}", code(expectation.log))
+    if not (cases or log or expectation.why):
+        return Markdown()
+    sentence = joined([say("{} is expected to {}", code(result.arm), expectation.outcome), cases, log], " ")
+    return Markdown(joined([sentence, expectation.why], ": ").rstrip(".") + ".")
+
+
+def ranks(nodes: Iterable[str]) -> str:
+    """Of a redacted run, whose nodes are named by rank."""
+    nodes = set(nodes)
+    numbers = sorted(int(tail) for node in nodes if (tail := node.removeprefix("rank ")).isdigit())
+    if len(numbers) > 2 and numbers == list(range(numbers[0], numbers[-1] + 1)):
+        where = f"ranks {numbers[0]}–{numbers[-1]}"
+    else:
+        where = f"rank{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers))}" if numbers else ""
+    return ", ".join(filter(None, (where, (CONTROLLER in nodes and CONTROLLER) or "")))
+
+
+def circumstances(result: Result) -> str:
+    """Where it was not simply measured by this run, at the first try."""
+    committed: list[Committed] = [*result.measurements, *result.cases]
+    reused = next((each.reused_from for each in committed if each.reused_from), None)
+    attempt = max((each.attempt for each in committed), default=1)
+    return ", ".join(filter(None, ((reused and f"from run {reused}") or "", f"on attempt {attempt}" * (attempt > 1))))
+
+
+def why(result: Result) -> str:
+    return "; ".join(filter(None, (result.reason, result.remark if result.remark != "the reference" else "")))
+
+
+def change(outline: Outline, arm: ArmOutline) -> Markdown:
+    """What sets an arm apart from its parent, or else from the first arm."""
+    parent = next((each for each in outline.arms if each.name == arm.parent), None)
+    other = parent or outline.arms[0]
+    shared = other.patches if parent else [each for each in arm.patches if all(each in a.patches for a in outline.arms)]
+    patches = [patch.name.rpartition("/")[2] for patch in arm.patches if patch not in shared]
+    ours, theirs = {**arm.vars, **arm.env}, {**other.vars, **other.env}
+    settings = [f"{name}={value}" for name, value in ours.items() if theirs.get(name) != value]
+    parts = [
+        code(short(arm.commit)) if arm.commit != other.commit else "",
+        names(patches, 3),
+        arm.changes[0] if len(arm.changes) == 1 else counted(len(arm.changes), "edit") if arm.changes else "",
+        names(settings, 3),
+        "rebuilt" * arm.rebuild,
+    ]
+    return joined(parts)
+
+
+def excerpts(results: Sequence[Result]) -> Iterator[Excerpt]:
+    """The log lines behind each failure. Those that were not expected come first, and none twice."""
+    seen = set()
+    for result in sorted(results, key=lambda each: each.met is True):
+        if result.outcome is Outcome.PASSED or (result.fate and result.met):
+            continue
+        worst = [result.measurement] if result.measurement else []
+        committed: list[Committed] = [*(each for each in result.cases if each.case.outcome.red), *worst]
+        if (content := next((each.excerpt for each in committed if each.excerpt), "")) and content not in seen:
+            seen.add(content)
+            yield Excerpt(say("From the log of {}:", code(result.arm)), content)

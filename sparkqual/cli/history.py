@@ -1,0 +1,183 @@
+"""Looking back: `runs` and `compare`."""
+
+import json
+import re
+import time
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from itertools import islice
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from sparkqual.orchestrator.evidence.errors import BadInput, Problem
+
+if TYPE_CHECKING:
+    from sparkqual.reports.changes import Changes
+    from sparkqual.reports.history import Entry, Trend
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+_COLOURS = {"qualified": "green", "rejected": "red", "inconclusive": "yellow"}
+_MARKS = {"qualified": "✓", "rejected": "✗", "inconclusive": "?"}
+_STYLE = re.compile(r"\x1b\[\d*m")
+_AGES = {"m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+
+
+def runs(
+    recipe: Annotated[str | None, typer.Option(metavar="NAME", help="Only runs of this recipe.")] = None,
+    verdict: Annotated[
+        Literal["qualified", "rejected", "inconclusive"] | None, typer.Option(help="Only these.")
+    ] = None,
+    since: Annotated[
+        str | None, typer.Option(metavar="WHEN", help="From a date, a time, or an age such as 7d.")
+    ] = None,
+    until: Annotated[str | None, typer.Option(metavar="WHEN", help="Up to then. A date counts in full.")] = None,
+    limit: Annotated[int, typer.Option("--limit", "-n", min=1, max=10**6, help="How many to list.")] = 20,
+    trend: Annotated[bool, typer.Option("--trend", help="Show when a recipe went red, and what changed.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """List runs, newest first.
+
+    \b
+    sparkqual runs --verdict rejected --since 7d
+    sparkqual runs --recipe nightly-soak --trend
+    """
+    from sparkqual.orchestrator.record.record import Record
+    from sparkqual.orchestrator.verdict.judgement import Verdict
+    from sparkqual.reports import history
+
+    if trend and verdict:
+        raise BadInput("--trend follows a recipe through every verdict: leave out --verdict")
+    start, end = _instant(since, "--since"), _instant(until, "--until")
+    record = Record()
+    if trend and recipe is None:
+        recipe = record.run().outline.recipe
+    found = record.runs(recipe=recipe, verdict=Verdict(verdict) if verdict else None, since=start, until=end)
+    if trend:
+        course = history.trend(found, limit)
+        return typer.echo(course.model_dump_json(indent=2)) if as_json else _print_trend(course)
+    entries = [history.Entry.of(run) for run in islice(found, limit)]
+    if as_json:
+        return typer.echo(json.dumps([entry.model_dump(mode="json") for entry in entries], indent=2))
+    _print_runs(entries)
+    if len(entries) == limit:
+        typer.echo(f"These are the newest {limit}: --limit lists more.", err=True)
+    return None
+
+
+def compare(
+    before: Annotated[int, typer.Argument(metavar="RUN", help="The earlier run.")],
+    after: Annotated[
+        int | None, typer.Argument(metavar="[RUN]", help="The later run.", show_default="the latest")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show what changed between two runs: results, source, inputs, settings and environment.
+
+    \b
+    sparkqual compare 41 42
+    """
+    from sparkqual.orchestrator.record.record import Record
+    from sparkqual.reports.changes import changes
+
+    record = Record()
+    found = changes(record.run(before), record.run(after))
+    if as_json:
+        return typer.echo(found.model_dump_json(indent=2))
+    verdicts = _painted(found.verdict_before), _painted(found.verdict_after)
+    typer.echo(f"Run {found.before} ({verdicts[0]}) → run {found.after} ({verdicts[1]})")
+    return _print_changes(found)
+
+
+def _instant(when: str | None, option: str) -> float | None:
+    if when is None:
+        return None
+    if age := re.fullmatch(r"(\d{1,6}) ?([mhdw])", when.strip()):
+        return time.time() - int(age[1]) * _AGES[age[2]]
+    try:
+        return datetime.fromisoformat(when).timestamp() + 86400 * (option == "--until" and len(when) <= 10)
+    except (ValueError, OverflowError):
+        fix = "Write a date (2026-10-17), a time (2026-10-17T03:00) or an age (90m, 12h, 7d, 2w)."
+        raise BadInput(Problem(f"{option} {when!r} is not a time", fix)) from None
+
+
+def _print_runs(entries: Sequence["Entry"]) -> None:
+    from sparkqual.reports.figures import counted, duration
+
+    if not entries:
+        typer.echo("No runs match. `sparkqual demo` makes one.", err=True)
+        return
+    rows = [("RUN", "STARTED", "TOOK", "RECIPE", "VERDICT", "")]
+    for entry in entries:
+        status = _painted(entry.verdict) if entry.state == "finished" else entry.state
+        notes = [
+            "partial" * entry.partial,
+            counted(entry.incidents, "incident") * bool(entry.incidents),
+            *entry.reasons[:1],
+        ]
+        took = duration(entry.ended - entry.started) if entry.ended else ""
+        rows.append(
+            (
+                str(entry.run),
+                _local(entry.started),
+                took,
+                entry.recipe,
+                status,
+                _safe("; ".join(filter(None, notes)), 70),
+            )
+        )
+    _print_columns(rows)
+
+
+def _print_trend(trend: "Trend") -> None:
+    from sparkqual.reports.figures import counted
+
+    if not trend.runs:
+        return _print_runs(())
+    first, last, green, red = trend.runs[0], trend.runs[-1], trend.last_green, trend.first_red
+    marks = "".join(_painted(each.verdict, _MARKS[each.verdict]) for each in trend.runs)
+    typer.echo(f"{last.recipe}  {_local(first.started)}  {marks}  {_local(last.started)}\n")
+    typer.echo(f"Last green: run {green.run}, {_local(green.started)}" if green else "No run has qualified in full.")
+    if red:
+        typer.echo(f"First red:  run {red.run}, {_local(red.started)} ({counted(trend.reds, 'rejected run')} in all)")
+        typer.echo("\n".join(f"  {_safe(reason)}" for reason in red.reasons[:3]))
+    elif green and green.run != last.run:
+        typer.echo("No run since was rejected, and none qualified in full.")
+    return _print_changes(trend.changes) if trend.changes else None
+
+
+def _print_changes(found: "Changes") -> None:
+    from sparkqual.reports.changes import Topic
+
+    for topic in Topic:
+        if changes := found.on(topic):
+            typer.secho(f"\n{topic.capitalize()}", bold=True)
+            _print_columns(
+                ("", _safe(each.subject, 60), f"{_safe(each.before or '(none)')} → {_safe(each.after or '(none)')}")
+                for each in changes
+            )
+    if same := [topic for topic in Topic if not found.on(topic) and topic not in (Topic.FIGURES, Topic.BUILDS)]:
+        typer.echo(f"\nUnchanged: {', '.join(same)}.")
+
+
+def _print_columns(rows: Iterable[Sequence[str]]) -> None:
+    table = [[(cell, len(_STYLE.sub("", cell))) for cell in row] for row in rows]
+    widths = [max(length for _, length in column) for column in zip(*table, strict=True)]
+    for row in table:
+        padded = (cell + " " * (width - length) for (cell, length), width in zip(row, widths, strict=True))
+        typer.echo("  ".join(padded).rstrip())
+
+
+def _painted(verdict: str, text: str = "") -> str:
+    return typer.style(text or verdict, fg=_COLOURS[verdict])
+
+
+def _safe(text: str, longest: int = 160) -> str:
+    """An engine's words must not drive the terminal."""
+    from sparkqual.reports.markdown import one_line
+
+    return one_line(text, longest)
+
+
+def _local(at: float) -> str:
+    return datetime.fromtimestamp(at).strftime("%Y-%m-%d %H:%M")
