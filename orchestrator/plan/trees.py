@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,7 +11,7 @@ from typing import ParamSpec, TypeVar
 
 from sparkqual.orchestrator.evidence.errors import BadInput, Problem
 from sparkqual.orchestrator.evidence.timeline import CONTROLLER
-from sparkqual.orchestrator.plan.arms import lineage, vars_of
+from sparkqual.orchestrator.plan.arms import lineage, origin, vars_of
 from sparkqual.orchestrator.plan.reading import Inputs
 from sparkqual.orchestrator.plan.secrets import referenced
 from sparkqual.orchestrator.source.edit import apply_edit
@@ -45,7 +46,9 @@ class Trees:
         self.folders: set[Path] = set()
         """The sources that are folders on the controller."""
         self._made: dict[str, Tree | None] = {}
-        self._resolve = _remembered(partial(resolve, store))
+        # They may hold secrets and addresses, and an edit to one is no change to the engine.
+        own = [path for file in inputs.files for path in (file.path, file.path.with_name("hosts.yaml"))]
+        self._resolve = _remembered(partial(resolve, store, leave_out=own))
         self._fetch = _remembered(partial(fetch_file, store))
         self._patch = _remembered(partial(apply_patch, store))
 
@@ -70,6 +73,9 @@ class Trees:
         text = scope.text(template)
         settings = dict(setting.split("=", 1) for setting in self.inputs.settings)
         given = any(settings.get(name) and text.startswith(settings[name]) for name in referenced("vars", template))
+        if var := re.match(r"\$\{\{\s*vars\.(\w+)\s*\}\}", template):
+            # The var may have been set by a recipe that extends this one, in another folder.
+            loc = origin(self.recipe, scope.arm, "vars", var[1]) if scope.arm else ("vars", var[1])
         return text, Path.cwd() if given else self.review.document.place(loc).file.parent
 
     def _make(self, arm: str, names: Sequence[str], *, changed: bool = True) -> Tree | None:

@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cache
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from sparkqual.orchestrator.source.store import Store
 LARGEST_FILE = 512 * 2**20
 
 
-def plain_entries(store: Store, folder: Path) -> dict[str, Entry]:
+def plain_entries(store: Store, folder: Path, leave_out: Collection[str] = ()) -> dict[str, Entry]:
     """A folder that git knows nothing of. A repository inside it still keeps its ignored files to itself."""
     paths: list[str] = []
     entries: dict[str, Entry] = {}
@@ -25,7 +25,7 @@ def plain_entries(store: Store, folder: Path) -> dict[str, Entry]:
         prefix = pending.pop()
         for child in _children(folder / prefix):
             path = prefix + child.name
-            if child.name in (".git", "__pycache__"):
+            if child.name in (".git", "__pycache__") or path in leave_out:
                 continue
             if not child.is_dir(follow_symlinks=False):
                 paths.append(path)
@@ -36,8 +36,8 @@ def plain_entries(store: Store, folder: Path) -> dict[str, Entry]:
     return entries | _stored(store, folder, paths)
 
 
-def working_entries(store: Store, checkout: Checkout) -> dict[str, Entry]:
-    """The tracked files, and the untracked ones that are not ignored."""
+def working_entries(store: Store, checkout: Checkout, leave_out: Collection[str] = ()) -> dict[str, Entry]:
+    """The tracked files, and the untracked ones that are neither ignored nor in `leave_out`."""
     folder = checkout.git.folder
     tracked, untracked, sparse = _known_to_git(checkout)
     absent = {path: tracked[path] for path in sparse if not os.path.lexists(folder / path)}
@@ -53,7 +53,7 @@ def working_entries(store: Store, checkout: Checkout) -> dict[str, Entry]:
             entries |= under(path, files)
         elif path in submodules and ((folder / path).is_dir() or path in absent):
             entries |= under(path, submodule_entries(store, checkout, "", path, tracked[path].sha))
-    on_disk = _stored(store, folder, [*tracked, *untracked])
+    on_disk = _stored(store, folder, [*tracked, *(path for path in untracked if path not in leave_out)])
     return entries | on_disk | _before_conversion(store, checkout, tracked, on_disk)
 
 

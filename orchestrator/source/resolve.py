@@ -1,6 +1,7 @@
 """From a recipe's `repo` and `ref` to trees, files and commits."""
 
 import os
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -37,14 +38,14 @@ class Commit(NamedTuple):
     subject: str
 
 
-def resolve(store: Store, repo: str, ref: str | None, relative_to: Path) -> Base:
-    """Without a ref, a URL gives its default branch and a folder gives its files as they are."""
+def resolve(store: Store, repo: str, ref: str | None, relative_to: Path, leave_out: Collection[Path] = ()) -> Base:
+    """Without a ref, a folder gives its files as they are, except those of `leave_out` that git does not track."""
     with store.in_use():
         place = _locate(store, repo, relative_to)
         if ref is None and isinstance(place, Path):
-            return _plain(store, place)
+            return _plain(store, place, _inside(place, leave_out))
         if ref is None and isinstance(place, Checkout) and not place.bare:
-            return _working(store, place)
+            return _working(store, place, _inside(place.git.folder, leave_out))
         repository = _with_history(place)
         commit = repository.commit(ref)
         if not (entries := commit_entries(store, repository, commit)):
@@ -97,15 +98,20 @@ def _with_history(place: Repository | Path) -> Repository:
     return place
 
 
-def _plain(store: Store, folder: Path) -> Base:
-    if not (entries := plain_entries(store, folder)):
+def _inside(folder: Path, files: Collection[Path]) -> set[str]:
+    places = (file.parent.resolve() / file.name for file in files)
+    return {place.relative_to(folder).as_posix() for place in places if place.is_relative_to(folder)}
+
+
+def _plain(store: Store, folder: Path, leave_out: Collection[str]) -> Base:
+    if not (entries := plain_entries(store, folder, leave_out)) and not any(folder.iterdir()):
         raise BadInput(Problem(f"{folder} holds no files", "Point `repo` at the engine's source."))
     return Base(None, store.write(entries), None, uncommitted=False)
 
 
-def _working(store: Store, checkout: Checkout) -> Base:
-    if not (entries := working_entries(store, checkout)):
-        return _plain(store, checkout.git.folder)  # The repository around it ignores all of it.
+def _working(store: Store, checkout: Checkout, leave_out: Collection[str]) -> Base:
+    if not (entries := working_entries(store, checkout, leave_out)):
+        return _plain(store, checkout.git.folder, leave_out)  # The repository around it ignores all of it.
     tree = store.write(entries)
     commit = checkout.find("HEAD")
     if not commit or not (committed := commit_entries(store, checkout, commit)):

@@ -91,6 +91,12 @@ def test_a_repository_inside_a_plain_folder_keeps_its_ignored_files(store, repo,
     }
 
 
+def test_files_to_leave_out_go_unless_git_tracks_them(store, repo, tmp_path):
+    own = [write(folder, {"recipe.yaml": "", "a": ""}) / "recipe.yaml" for folder in (repo.path, tmp_path / "plain")]
+    for folder, kept in (("engine", {".gitignore", "README", "src/a.c", "a"}), ("plain", {"a"})):
+        assert set(store.entries(resolve(store, folder, None, tmp_path, [*own, repo.path / "README"]).tree)) == kept
+
+
 def test_the_cache_is_no_part_of_the_source_that_holds_it(repo):
     store = Store(repo.path / "state")
     assert as_it_is(store, repo.path).tree == repo.tree()
