@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from sparkqual.orchestrator.evidence.errors import BadInput
 from sparkqual.orchestrator.plan.bundled import locate_recipe
@@ -18,7 +17,7 @@ def read_chain(path: Path) -> list[Document]:
     """The recipe, then each that it extends."""
     chain = [read_document(path)]
     while "extends" in (last := chain[-1]).data:
-        if not isinstance(name := last.data.pop("extends"), str):
+        if not isinstance(name := last.data["extends"], str):
             raise BadInput(last.problem(("extends",), "`extends` takes one path, or the name of a bundled recipe"))
         try:
             base = locate_recipe(name, last.path.parent)
@@ -27,6 +26,7 @@ def read_chain(path: Path) -> list[Document]:
         if len(chain) == MAX_CHAIN or any(base.samefile(each.path) for each in chain):
             cause = f"`extends` goes round in a circle, or through more than {MAX_CHAIN} files"
             raise BadInput(last.problem(("extends",), cause))
+        del last.data["extends"]
         chain.append(read_document(base))
     return chain
 
@@ -43,6 +43,8 @@ def merged(chain: Sequence[Document]) -> Document:
 
 def _lay(result: Document, layer: Document, key: str) -> None:
     old, new = result.data.get(key), layer.data[key]
+    if old and new is None and key not in ("source", "build", "serve", "world"):
+        return  # A heading with nothing under it adds nothing.
     if key in _JOINED and old and new:
         if not isinstance(old, list):
             old = result.data[key] = [old]
@@ -50,6 +52,9 @@ def _lay(result: Document, layer: Document, key: str) -> None:
         for origin in [(key, index) for index in range(len(new))] if isinstance(new, list) else [(key,)]:
             old.append(None)
             _copy(result, (key, len(old) - 1), layer, origin)
+    elif key == "source" and isinstance(old, str) and isinstance(new, dict):
+        result.data[key], result.places[key, "repo"] = {"repo": old}, result.places[key,]
+        _lay(result, layer, key)
     elif key in _MERGED and isinstance(old, dict) and isinstance(new, dict):
         if key == "serve" and new.keys() & {"run", "steps"}:
             old.pop("run", None)
@@ -71,10 +76,6 @@ def _adjusts(check: object) -> bool:
 
 
 def _copy(result: Document, loc: Loc, layer: Document, origin: Loc) -> None:
-    container: Any = holder(result.data, loc)
-    if isinstance(container, dict) and loc[-1] in container:
-        for stale, _ in walk(container[loc[-1]], loc):
-            result.places.pop(stale, None)
-    container[loc[-1]] = value = holder(layer.data, origin)[origin[-1]]
+    holder(result.data, loc)[loc[-1]] = value = holder(layer.data, origin)[origin[-1]]
     for inner, _ in walk(value):
         result.places[(*loc, *inner)] = layer.place((*origin, *inner))

@@ -112,15 +112,21 @@ class Narrowing:
         return [name for name in names if name in known]
 
 
-def _narrowed(probe: ProbeCheck, sizes: set[int]) -> ProbeCheck:
-    steps = range(-probe.neighbours, probe.neighbours + 1)
-    centres = {size + step: size for size in probe.tokens for step in steps if size + step in sizes}
-    warmers = probe.warm_prefix
-    if isinstance(warmers, dict):
-        # A neighbour is warmed as its centre is.
-        found = {size: warmers.get(size) or warmers.get(centre) for size, centre in centres.items()}
-        warmers = {size: warmer for size, warmer in found.items() if warmer} or False
-    return probe.model_copy(update={"tokens": (*centres,), "neighbours": 0, "warm_prefix": warmers, "requests": None})
+def _narrowed(probe: ProbeCheck, chosen: set[int]) -> ProbeCheck:
+    """Each size keeps the warmer that it would have had in the whole probe."""
+    from sparkqual.orchestrator.checks.probe import sizes  # It brings the HTTP client with it.
+
+    kept = {size: warmer for size, warmer in sizes(probe).items() if size in chosen}
+    warmers = {size: warmer for size, warmer in kept.items() if warmer}
+    floor = probe.min_cached if warmers or not probe.warm_prefix else None
+    changes = {
+        "tokens": (*kept,),
+        "neighbours": 0,
+        "warm_prefix": warmers or False,
+        "min_cached": floor,
+        "requests": None,
+    }
+    return probe.model_copy(update=changes)
 
 
 def _expected_of(expectation: Expectation, cases: Sequence[str]) -> Expectation:

@@ -50,8 +50,8 @@ class Outliner:
             "tree": tree.id,
             "uncommitted": base.uncommitted,
             "patches": tuple(self.attach(*patch) for patch in tree.patches),
-            "changes": tuple(map(self.vault.masked, tree.changes)),
-            "changed_files": tuple(self.store.changed_files(base.commit_tree or base.tree, tree.id)),
+            "changes": tuple(self.vault.masked(_storable(change)) for change in tree.changes),
+            "changed_files": tuple(map(_storable, self.store.changed_files(base.commit_tree or base.tree, tree.id))),
             "diff": self._diff(plan.name, before, tree.id),
         }
         return outline.model_copy(update=source)
@@ -87,6 +87,11 @@ class Outliner:
         for secret in self.vault.distinctive:
             diff = diff.replace(secret.encode(), b"*" * len(secret.encode()))
         return self.attach(f"{arm}.diff", diff)
+
+
+def _storable(text: str) -> str:
+    """A file's name need not be UTF-8, and the record must be."""
+    return text.encode(errors="surrogateescape").decode(errors="replace")
 
 
 def command_for(recipe: str, hosts: Hosts, selection: Selection) -> tuple[str, ...]:

@@ -57,7 +57,8 @@ def make_plan(recipe: str, hosts: Hosts, hosts_folder: Path, selection: Selectio
 
     outlines = tuple(map(outline_of, arms))
     folders = [(file.path.parent, "recipe-folder") for file in inputs.files]
-    folders += [(hosts_folder, "hosts-folder"), *((folder, "source-folder") for folder in sorted(trees.folders))]
+    folders += [(folder, "source-folder") for folder in sorted(trees.folders)]
+    folders += [(Path.cwd(), "."), (hosts_folder, "hosts-folder")]
     outline = Outline(
         recipe=spec.name,
         title=spec.title,
@@ -73,7 +74,7 @@ def make_plan(recipe: str, hosts: Hosts, hosts_folder: Path, selection: Selectio
         left_out=tuple(chosen.left_out),
         files=tuple(outliner.attach(file.path.name, vault.masked(file.text).encode()) for file in inputs.files),
         command=command_for(recipe, hosts, selection),
-        private=private_text(hosts, chosen.hosts, [*folders, (Path.cwd(), ".")], spec.redact),
+        private=private_text(hosts, chosen.hosts, folders, spec.redact),
         version=__version__,
     )
     plan = Plan(
@@ -122,8 +123,11 @@ def _requests(outline: Outline, outliner: Outliner, trees: Trees) -> dict[str, s
     for check in outline.checks:
         spec, loc = outliner.recipe.checks.get(check.name), ("checks", check.name, "requests")
         if isinstance(spec, ProbeCheck | SoakCheck) and spec.requests:
+            from sparkqual.orchestrator.client.workload import read_requests
+
             with trees.review.at(loc):
-                content = read_file(*trees.locate(loc, spec.requests, trees.scope(None)))
+                name, folder = trees.locate(loc, spec.requests, trees.scope(None))
+                read_requests(content := read_file(name, folder), name)
                 sha256 = outliner.attach(spec.requests, content).sha256
                 if requests.setdefault(spec.requests, sha256) != sha256:
                     raise BadInput(Problem(f"another check has a different file called {spec.requests}", "Rename one."))

@@ -1,6 +1,7 @@
 """The names and paths that no export may show, and what stands in for each."""
 
 import getpass
+import ipaddress
 import os
 import re
 import socket
@@ -30,6 +31,9 @@ def private_text(
 
 def _of_node(node: Host, label: str) -> Iterator[tuple[str | None, str]]:
     yield from ((text, label) for text in (node.name, node.host, node.address))
+    for value in node.vars.values():
+        with suppress(ValueError):
+            yield str(ipaddress.ip_address(str(value))), label
     yield node.ssh.user, "user"
     yield from ((path, "ssh file") for path in (node.ssh.key, node.ssh.known_hosts, node.ssh.config))
     for hop in (node.ssh.jump or "").split(","):

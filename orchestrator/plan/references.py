@@ -17,7 +17,7 @@ MAX_ARMS = 256
 def review_references(review: Review) -> bool:
     """Whether every arm can be worked out."""
     data, before = review.document.data, len(review.problems)
-    arms, checks = data.get("arms", {"main": None}), data.get("checks")
+    arms, checks = data.get("arms") or {"main": None}, data.get("checks")
     if not isinstance(arms, dict) or not isinstance(checks, dict):
         return False
     if len(arms) > MAX_ARMS:

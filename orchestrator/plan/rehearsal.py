@@ -25,13 +25,17 @@ def rehearse(plan: Plan, secrets: Mapping[str, str], review: Review) -> tuple[st
         scopes = {node: replace(scope_for(plan, arm.name, node), secrets=ledger) for _, node in scripts}
         reported: set[str] = set()
         for name, template in arm.env.items():
-            _review_node_vars(plan, name, template, review)
+            _review_variable(plan, name, template, review)
             for scope in scopes.values():
                 reported |= _review_env(scope, name, origin(plan.recipe, arm.name, "env", name), review)
         for script, node in scripts:
             scope = replace(scopes[node], arm_env={**arm.env, **script.env})
             for name in script.env:
                 reported |= _review_env(scope, name, (*script.loc[:-1], "env", name), review)
+            if match := re.search(
+                r"(?<!\$)\{\{\s*(rank|world|port|url|(vars|node|head|env|secrets)\.[\w.]+)\s*\}\}", script.template
+            ):
+                review.warn(f"{match[0]} is plain text. A template is written ${match[0]}.")
             try:
                 _review_lock(plan, script.loc, script.render(scopes[node]), review)
             except TemplateError as error:
@@ -61,12 +65,14 @@ def _review_env(scope: Scope, name: str, loc: Loc, review: Review) -> set[str]:
     return set()
 
 
-def _review_node_vars(plan: Plan, name: str, template: str, review: Review) -> None:
-    """A var that no node has is not exported, so a misspelt one would go unnoticed."""
+def _review_variable(plan: Plan, name: str, template: str, review: Review) -> None:
+    if match := re.search(r"\$\{?([A-Z_][A-Z0-9_]+)", template):
+        review.warn(f"{name} holds ${match[1]}, which no shell expands in `env`. Export it in the command instead.")
+    # A var that no node has is not exported, so a misspelt one would go unnoticed.
     known = {var for node in plan.hosts.nodes for var in node.vars}
     for var in sorted(referenced("node.vars", template) - known):
-        if match := nearest(var, known):
-            review.warn(f"{name} is not exported, since no node has a var `{var}`. Did you mean `{match}`?")
+        if near := nearest(var, known):
+            review.warn(f"{name} is not exported, since no node has a var `{var}`. Did you mean `{near}`?")
 
 
 def _review_lock(plan: Plan, loc: Loc, command: str, review: Review) -> None:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from sparkqual.orchestrator.evidence.errors import BadInput, Problem
 from sparkqual.orchestrator.spec.document import Document
 from sparkqual.orchestrator.spec.model import Loc
-from sparkqual.orchestrator.spec.names import TemplateError, Unset
+from sparkqual.orchestrator.spec.names import TemplateError
 from sparkqual.orchestrator.spec.validation import labelled, refusal
 
 
@@ -31,11 +31,10 @@ class Review:
         """Note bad input as a problem with this part of the recipe, and carry on after the block."""
         try:
             yield
-        except Unset as error:
-            if not any(problem.fix == error.fix for problem in self.problems):
-                self.refuse(loc, error.cause, error.fix)
         except TemplateError as error:
-            self.refuse(loc, error.cause, error.fix, error.line)
+            # A missing var is asked for once, however many templates use it.
+            if "--set" not in error.fix or all(problem.fix != error.fix for problem in self.problems):
+                self.refuse(loc, error.cause, error.fix, error.line)
         except BadInput as error:
             for problem in error.problems:
                 self.refuse(loc, str(Problem(problem.cause, "", problem.file, problem.line)), problem.fix)

@@ -20,7 +20,7 @@ _SECRET_NAME = re.compile(
 )
 _ORDINARY_NAME = re.compile(
     r"(?:^|_)(?:(?:[BE]OS|EOT|PAD|UNK|SEP|MASK|STOP|START|END|FIRST|LAST|NEXT|PER|MAX|MIN|IMAGE|THINK|SPECIAL)_TOKEN"
-    r"|(?:CACHE|SORT|PUBLIC|PRIMARY|INPUT|OUTPUT|JSON|TEXT|SSH)_KEY|(?:ONE|TWO|MULTI|SINGLE|FUSION|FIRST|MUST)_PASS)$"
+    r"|(?:CACHE|SORT|PUBLIC|PRIMARY|INPUT|OUTPUT|JSON|TEXT|SSH)_KEY|(?:ONE|TWO|MULTI|SINGLE|FUSION|FIRST|MUST)_PASS)$|^(?:KEY|PASS)$"
 )
 _ORDINARY_VALUE = re.compile(r"(?i:true|false|yes|no|on|off|none|empty|auto|)|[\d.]{1,5}|<.*>|~?(/[a-z0-9_.-]+){2,}")
 _TOKEN = re.compile(
@@ -32,7 +32,7 @@ _ASSIGNMENT = re.compile(
     r"""(?<![\w-])(?:([A-Z_0-9]+)=|--([a-z_-]+)[= ]|(Bearer) )['"]?(\w[\w+/=.-]{7,})(?![^\s'";)])"""
 )
 _REFERENCE = r"""\b{}(?:\.|\[\s*['"])(\w+)"""
-_COMMANDS = ("run", "steps", "stop", "alive", "verify", "requires", "repo", "source", "api_key")
+_TEMPLATES = ("run", "steps", "stop", "alive", "verify", "requires", "repo", "source", "logs", "path", "model")
 _PROSE = ("title", "scope", "why")
 _DISTINCTIVE = 8
 """A shorter secret is not searched for, since ordinary text could match it."""
@@ -79,7 +79,7 @@ class Vault:
                 holder(document.data, loc)[loc[-1]] = self._reference(_key(loc), text)
                 _blank(document, loc, text)
         for document, loc, text in _texts(documents):
-            if _is_setting(loc) or _key(loc) in _COMMANDS:
+            if _is_setting(loc) or _key(loc) in _TEMPLATES:
                 if (hidden := self._hide_within(loc, text)) != text:
                     holder(document.data, loc)[loc[-1]] = hidden
             elif _key(loc) in _PROSE:

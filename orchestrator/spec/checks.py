@@ -107,7 +107,7 @@ class ProbeCheck(EngineCheck):
     kind: Literal["probe"]
     api: Api = Api.CHAT
     tokens: Sizes = ()
-    neighbours: Annotated[int, Field(ge=0, le=MAX_SIZES // 2)] = 0
+    neighbours: Annotated[int, Field(ge=0, le=256)] = 0
     warm_prefix: Warmers = False
     min_cached: Annotated[int, Field(ge=0)] | None = None
     tool: bool = False
@@ -118,7 +118,9 @@ class ProbeCheck(EngineCheck):
     @property
     def sizes(self) -> set[int]:
         """`tokens` with their neighbours."""
-        return {size + step for size in self.tokens for step in range(-self.neighbours, self.neighbours + 1)}
+        return {
+            near for size in self.tokens for near in range(max(size - self.neighbours, 1), size + self.neighbours + 1)
+        }
 
     @model_validator(mode="after")
     def _has_cases(self) -> Self:
@@ -126,8 +128,10 @@ class ProbeCheck(EngineCheck):
             raise Flaw("a probe needs `tokens` or `requests`", "Add sizes, such as `tokens: [512, 4096]`.")
         if self.tool and self.api is Api.COMPLETIONS:
             raise Flaw("the completions API has no tools", "Use `api: chat` or `api: responses`.", ("tool",))
+        if len(sizes := self.sizes) > MAX_SIZES:
+            raise Flaw(f"there are more than {MAX_SIZES} sizes", "Ask for fewer.", ("neighbours",))
         for size in self.warm_prefix if isinstance(self.warm_prefix, dict) else ():
-            if size not in self.sizes:
+            if size not in sizes:
                 raise Flaw(f"{size} is not among `tokens`", "Write {SIZE: WARMER_SIZE}.", ("warm_prefix", str(size)))
         return self
 

@@ -55,13 +55,16 @@ class Document:
     def find(self, loc: Loc) -> Loc:
         """The part of `loc` that was written: short forms and pydantic's unions add steps of their own."""
         found: Loc = ()
+        value: Any = self.data
         for step in loc:
-            if (*found, step) in self.places:
-                found = (*found, step)
+            if step in (value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()):
+                found, value = (*found, step), value[step]
         return found
 
     def place(self, loc: Loc) -> Place:
-        return self.places.get(self.find(loc), Place(self.path))
+        found = self.find(loc)
+        outwards = (found[:length] for length in range(len(found), -1, -1))
+        return next((self.places[each] for each in outwards if each in self.places), Place(self.path))
 
     def problem(self, loc: Loc, cause: str, fix: str = "") -> Problem:
         return self.place(loc).problem(cause, fix)
@@ -123,7 +126,9 @@ def _syntax_problem(document: Document, error: yaml.MarkedYAMLError) -> Problem:
     mark = (error.context_mark if unclosed else None) or error.problem_mark
     number = min(mark.line, len(lines) - 1) if mark else 0
     line = lines[number]
-    if re.match(r" *[\t\xa0]", line):
+    if "nesting depth" in words:  # The parser reads ahead, and so may find this before we do.
+        fix = f"The limit is {MAX_DEPTH} levels."
+    elif re.match(r" *[\t\xa0]", line):
         fix = "Indent with plain spaces, not tabs."
     elif "escape" in words:
         fix = "Use single quotes, in which a backslash is plain text."
@@ -150,6 +155,7 @@ class _Reader:
 
     def read(self) -> object:
         values = []
+        event: Any
         for event in self.events:
             if isinstance(event, yaml.DocumentStartEvent):
                 first = self._next()
@@ -214,11 +220,11 @@ class _Reader:
 
     def _mapping(self, loc: Loc) -> dict[str, object]:
         mapping: dict[str, object] = {}
-        lines: dict[str, int] = {}
+        lines: dict[str, int | None] = {}
         while not isinstance(event := self._next(), yaml.MappingEndEvent):
             if not isinstance(event, yaml.ScalarEvent):
                 raise self._refusal(event, "a key must be plain text", "A template is written ${{ name }}, in quotes.")
-            key, line, first = event.value, event.start_mark.line + 1, self._next()
+            key, line, first = event.value, self._place(event).line, self._next()
             if key in lines:
                 self._note(event, f"`{key}` is repeated: it is also on line {lines[key]}", "Keep one of them.")
             lines[key] = line

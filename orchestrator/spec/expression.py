@@ -76,6 +76,8 @@ def _endpoints(nodes: Node | Iterable[Node], port: object) -> str:
 
 
 def _docker_env(variables: Mapping[str, object]) -> list[str]:
+    if not isinstance(variables, Mapping | jinja2.Undefined) or getattr(variables, "label", "") == "secrets":
+        raise TemplateError("`docker_env` takes `env` or a mapping", "Write `env | docker_env`.")
     flags = []
     for name in variables:
         value = " ".join(words(_settled(variables[name])))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, GetJsonSchemaHandler, ValidationInfo, model_validator
+from pydantic.fields import FieldInfo
 from pydantic.json_schema import JsonSchemaValue
 from pydantic_core import CoreSchema
 
@@ -32,7 +33,10 @@ class UnknownKey:
 
 def nearest(word: str, choices: Iterable[str]) -> str | None:
     folded = {choice.lower().replace("-", "_"): choice for choice in choices}
-    matches = difflib.get_close_matches(word.lower().replace("-", "_"), folded, n=1, cutoff=0.7)
+    word = word.lower().replace("-", "_")
+    # Two swapped letters are most of a short word, which difflib would then think distant.
+    swapped = [word[:at] + word[at + 1] + word[at] + word[at + 2 :] for at in range(min(len(word) - 1, 8))]
+    matches = difflib.get_close_matches(word, folded, n=1, cutoff=0.7) or [each for each in swapped if each in folded]
     return folded[matches[0]] if matches else None
 
 
@@ -44,6 +48,11 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     if not names:
         return "None is defined."
     return f"Choose from: {', '.join(names[:24])}{', …' if len(names) > 24 else ''}."
+
+
+def _is_heading(field: FieldInfo) -> bool:
+    """One with nothing under it, such as `env:`, is as good as absent."""
+    return field.default == "" or isinstance(field.get_default(call_default_factory=True), dict | tuple | BaseModel)
 
 
 class Spec(BaseModel):
@@ -83,8 +92,7 @@ class Spec(BaseModel):
             data = {
                 key: value if key in known else UnknownKey(known)
                 for key, value in data.items()
-                # A heading with nothing under it, such as `env:`, is as good as absent.
-                if not (value is None and key in fields and fields[key].default in ({}, (), ""))
+                if not (value is None and key in fields and _is_heading(fields[key]))
             }
         return cls.expand(data)
 

@@ -36,6 +36,15 @@ def quote(text: str) -> str:
     return text if text and is_inert(text) else shlex.quote(text)
 
 
+def delimiters(script: str) -> set[str]:
+    """The lines that would end a here-document."""
+    return {_unquoted(match[2]) for match in _HEREDOC.finditer(script)}
+
+
+def _unquoted(word: str) -> str:
+    return re.sub(r"""['"\\]""", "", word)
+
+
 def contexts(script: str) -> Sequence[Context]:
     """The context of each `HOLE`, in order."""
     return _Scanner(script).scan()
@@ -72,7 +81,6 @@ class _Scanner:
             self._take(1, frame.context)
         elif frame.closer and not frame.depth and not frame.cases and self._sees(frame.closer):
             self.at += len(self.stack.pop().closer)
-            self.word_start = frame.closer == "))" and self.script[self.at : self.at + 1] != "#"
         elif frame.context is Context.SINGLE:
             self.at += 1
         elif char == "\\":
@@ -113,7 +121,7 @@ class _Scanner:
         elif self._sees("<<<"):
             self.at += 3
         elif heredoc := _HEREDOC.match(self.script, self.at):
-            delimiter = re.sub(r"""['"\\]""", "", heredoc[2])
+            delimiter = _unquoted(heredoc[2])
             body = Context.HEREDOC if delimiter == heredoc[2] else Context.LITERAL_HEREDOC
             self.heredocs.append((delimiter, bool(heredoc[1]), body))
             self._take(len(heredoc[0]), Context.GLUED)
@@ -156,7 +164,10 @@ class _Scanner:
         # bash reads these twice, so what looks bare inside them may not be.
         outer = (each.context for each in self.stack if each.context in (Context.ARITHMETIC, Context.PARAMETER))
         context = context if context in (Context.GLUED, Context.COMMENT) else next(outer, context)
-        self.found += [context] * self.script.count(HOLE, self.at, self.at + length)
+        expands = context in (Context.HEREDOC, Context.BACKTICKS)
+        for at in range(self.at, min(self.at + length, len(self.script))):
+            if self.script[at] == HOLE:
+                self.found.append(Context.GLUED if expands and self.script[at - 1] in "$\\" else context)
         self.at += length
 
     def _sees(self, text: str) -> bool:

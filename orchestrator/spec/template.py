@@ -72,6 +72,9 @@ class Scope:
                 continue
             with _blaming(hole):
                 written = self._written(hole, context)
+                line = (script.rpartition("\n")[2] + written + after.partition("\n")[0]).strip()
+                if context in (Context.HEREDOC, Context.LITERAL_HEREDOC) and line in shell.delimiters(script):
+                    raise TemplateError(f"the value of `{hole}` would end the here-document", "Change the delimiter.")
             if context is Context.BARE and written.isdigit() and after.startswith(("<", ">")):
                 written = f"'{written}'"  # Or it would name a file descriptor.
             if context in (Context.BARE, Context.DOUBLE, Context.HEREDOC):

@@ -1,0 +1,43 @@
+BASE = """\
+name: base
+source: ../engine
+vars: {model: , context: 8}
+serve: {steps: [a, b], port: 9000}
+checks:
+  unit: {kind: test, run: make}
+  soak: {kind: soak, duration: 1h, streams: 2}
+  slow: {kind: bench}
+arms: {baseline: }
+scope: One.
+"""
+
+
+def test_a_recipe_adds_to_and_adjusts_the_one_it_extends(desk):
+    desk.write("lib/recipe.yaml", BASE)
+    plan = desk.plan("""\
+extends: lib
+source: {patches: []}
+vars: {model: /m}
+serve: {run: c}
+checks: {soak: {duration: 8h}, slow: , new: {kind: probe, tokens: 9}}
+arms: {candidate: {patches: fix.patch}}
+scope: [Two.]
+""")
+    recipe = plan.recipe
+    assert ([*recipe.checks], [*recipe.arms]) == (["unit", "soak", "new"], ["baseline", "candidate"])
+    assert (recipe.checks["soak"].duration, recipe.checks["soak"].streams) == (8 * 3600, 2)
+    assert ([step.run for step in recipe.serve.steps], recipe.serve.port) == (["c"], "9000")
+    assert (recipe.vars, recipe.scope) == ({"model": "/m", "context": 8}, ("One.", "Two."))
+    assert desk.file(plan, "candidate", "tests/t") == "new\n"
+    assert [file.name for file in plan.outline.files] == ["r.yaml", "recipe.yaml"]
+
+
+def test_a_problem_is_placed_in_the_file_that_holds_it(desk):
+    desk.write("lib/recipe.yaml", BASE.replace("streams", "stream"))
+    error = desk.refusal("extends: lib/recipe.yaml\nchecks:\n  soak: {duration: long}\n")
+    assert [(problem.file, problem.line) for problem in error.problems] == [("lib/recipe.yaml", 7), ("r.yaml", 3)]
+
+
+def test_a_circle_and_an_unknown_base_are_refused(desk):
+    assert "r.yaml:1: `extends` goes round in a circle" in str(desk.refusal("extends: r.yaml"))
+    assert "r.yaml:2: `nothing-like-it` is neither" in str(desk.refusal("name: r\nextends: nothing-like-it"))
