@@ -47,7 +47,7 @@ class Script:
             tripwires=[TripwireOutline(name="bound", pattern="BOUND-VIOL")],
             **outline,
         )
-        self.writer = record.begin(self.outline, "", {"diff": DIFF}, Mask())
+        self.writer = record.begin(self.outline, "{}", {"diff": DIFF}, Mask())
         self.id = self.writer.id
         self.add = self.writer.add
         self._arrivals = {}
