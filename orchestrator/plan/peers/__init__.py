@@ -1,0 +1,1 @@
+"""`sparkqual import`: the files of sparkrun and spark-vllm-docker, as ours."""

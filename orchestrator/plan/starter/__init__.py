@@ -1,0 +1,1 @@
+"""`sparkqual init`: first files, written from what a checkout shows."""

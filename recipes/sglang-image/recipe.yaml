@@ -1,0 +1,22 @@
+# sparkqual run sglang-image --set repo=~/sglang --set ref=v1.0.1 --set patch=fix.patch --set model=ORG/MODEL
+#
+# The head builds each arm's image, which needs the internet.
+# This recipe has not been run, and its build flags were not checked against SGLang 1.0.1's Dockerfile.
+extends: ../sglang
+name: sglang-image
+title: SGLang across the nodes, with an image rebuilt for each arm
+
+vars:
+  image: localhost/sparkqual-sglang:${{ arm | lower }}
+  mounted: []
+  # Without BRANCH_TYPE=local the Dockerfile clones upstream. It also installs the kernels as a ready-made wheel, so a
+  # change to them needs a Dockerfile of your own. `verify` leaves the arm unconfirmed in both cases.
+  build_args: [-f, docker/Dockerfile, --build-arg, BRANCH_TYPE=local]
+
+inputs: []
+
+build:
+  run: ${{ vars.container_tool }} build ${{ vars.build_args }} -t ${{ vars.image }} .
+  artifacts: [{image: "${{ vars.image }}"}]
+  nodes: head
+  timeout: 6h

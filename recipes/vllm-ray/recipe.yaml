@@ -1,0 +1,37 @@
+# Takes the same --set values as `vllm`. The image must have Ray, which vLLM does not depend on.
+# This recipe has not been run. Its flags were checked against vLLM 0.35.0 and Ray 2.61.0.
+extends: ../vllm
+name: vllm-ray
+title: vLLM on Ray, with a Python patch mounted into a stock image
+
+vars:
+  # Ray's object store would otherwise take a share of the memory that the GPU uses too.
+  ray: [ray, start, --block, --node-ip-address, "${{ node.address }}", --object-store-memory, 1073741824]
+
+serve:
+  steps:
+    # An idle container on each node, since the head runs both Ray and the server in it.
+    - run: |
+        site=$(${{ vars.container_tool }} run --rm -w / --entrypoint python3 ${{ vars.image }} -c ${{ vars.find_site }})
+        mounts=()
+        for file in ${{ vars.mounted }}; do
+          if [[ $file == vllm/* ]]; then mounts+=(-v "$PWD/$file:$site/$file:ro"); fi
+        done
+        ${{ vars.container_tool }} run --rm --name sparkqual-engine ${{ vars.gpus }} ${{ vars.container_flags }} \
+          "${mounts[@]}" -v ${{ vars.hf_cache }}:/root/.cache/huggingface ${{ env | docker_env }} \
+          --stop-signal KILL --entrypoint sh ${{ vars.image }} -c 'echo the container is up; exec sleep infinity'
+      until: {log: the container is up}
+    - nodes: head
+      run: ${{ vars.container_tool }} exec sparkqual-engine ${{ vars.ray }} --head --port 6379
+      until: {log: Ray runtime started}
+    - nodes: workers
+      run: ${{ vars.container_tool }} exec sparkqual-engine ${{ vars.ray }} --address ${{ head | endpoints(6379) }}
+      until: {log: Ray runtime started}
+    - nodes: head
+      run: |
+        ${{ vars.container_tool }} exec sparkqual-engine vllm serve ${{ vars.model }} \
+          --host 127.0.0.1 --port ${{ port }} --tensor-parallel-size ${{ world }} --enable-prompt-tokens-details \
+          --distributed-executor-backend ray ${{ vars.args }}
+
+env:
+  PYTHONUNBUFFERED: 1    # or the line that each step waits for could sit in a buffer
