@@ -59,9 +59,9 @@ class Narrowing:
             if probe.tokens and (probe.sizes != probes[name].sizes or probes[name].requests):
                 self.left_out.append(f"every case of {name} but {', '.join(map(str, probe.tokens))}")
                 self.recipe = self.recipe.model_copy(update={"checks": self.recipe.checks | {name: probe}})
-                for checks in self.claims.values():
+                for arm, checks in self.claims.items():
                     if name in checks:
-                        checks[name] = _expected_of(checks[name], cases)
+                        checks[name] = _expected_of(checks[name], cases, derived=bool(self.recipe.arms[arm].parent))
 
     def to_arms(self, names: Sequence[str]) -> None:
         """Also drops the arms that have no check left."""
@@ -129,8 +129,10 @@ def _narrowed(probe: ProbeCheck, chosen: set[int]) -> ProbeCheck:
     return probe.model_copy(update=changes)
 
 
-def _expected_of(expectation: Expectation, cases: Sequence[str]) -> Expectation:
+def _expected_of(expectation: Expectation, cases: Sequence[str], *, derived: bool) -> Expectation:
     """Of cases that it does not name, an expectation claims nothing, or with `only` that they pass."""
+    if derived and expectation.outcome is Expect.FAIL and not expectation.cases:
+        return Expectation(outcome=Expect.ANY)  # A mutant has not survived if another size would catch it.
     named = tuple(case for case in expectation.cases if case in cases)
     if named or not expectation.cases:
         return expectation.model_copy(update={"cases": named})

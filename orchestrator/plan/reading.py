@@ -12,10 +12,11 @@ from sparkqual.orchestrator.plan.extends import merged, read_chain
 from sparkqual.orchestrator.plan.references import review_references
 from sparkqual.orchestrator.plan.review import Review
 from sparkqual.orchestrator.plan.secrets import Vault, referenced
-from sparkqual.orchestrator.plan.settings import apply_settings, read_settings, spelt
+from sparkqual.orchestrator.plan.settings import apply_settings, read_settings, spelt, unset_vars
 from sparkqual.orchestrator.spec.document import Document, holder
 from sparkqual.orchestrator.spec.hosts import Hosts
 from sparkqual.orchestrator.spec.model import Flaw, Loc
+from sparkqual.orchestrator.spec.names import Unset
 from sparkqual.orchestrator.spec.recipe import Arm, Recipe
 from sparkqual.orchestrator.spec.template import Member, Scope
 from sparkqual.orchestrator.spec.validation import attempt, problems_of
@@ -42,6 +43,11 @@ def read_inputs(name: str, hosts: Hosts, settings: Sequence[str]) -> Inputs:
     hidden = (node.model_copy(update=data) for node, data in zip(hosts.nodes, nodes.data["nodes"], strict=True))
     review = Review(merged(chain))
     apply_settings(given, review)
+    commands = [node.power_cycle for node in hosts.nodes] + [*dict(hosts.resident or {}).values()]
+    if any(command and vault.masked(command) != command for command in commands):
+        review.warn(
+            "A command in the hosts file seems to hold a secret, which the record keeps. Move it into a script."
+        )
     return Inputs(
         _validated(review), hosts.model_copy(update={"nodes": tuple(hidden)}), chain, spelt(given), vault, review
     )
@@ -49,6 +55,9 @@ def read_inputs(name: str, hosts: Hosts, settings: Sequence[str]) -> Inputs:
 
 def _validated(review: Review) -> Recipe:
     recipe, flaws = attempt(Recipe, review.document)
+    for name in unset_vars(review.document):
+        with review.at(("vars", name)):
+            raise Unset(name)
     filled, failed = _fill_in(review, flaws)
     if filled:
         recipe, flaws = attempt(Recipe, review.document)

@@ -29,7 +29,7 @@ _TOKEN = re.compile(
     r"|(?<=://)[^\s/@:$'\"{}]*:[^\s/'\"{}]+(?=@)|(?<=https://)[\w%.-]{16,}(?=@)"
 )
 _ASSIGNMENT = re.compile(
-    r"""(?<![\w-])(?:([A-Z_0-9]+)=|--([a-z_-]+)[= ]|(Bearer) )['"]?(\w[\w+/=.-]{7,})(?![^\s'";)])"""
+    r"""(?<![\w-])(?:([A-Z_0-9]+)=|--([a-z_-]+)[= ]|(Bearer) )['"]?(\w[\w+/=.-]{7,1024})(?![^\s'";)])"""
 )
 _REFERENCE = r"""\b{}(?:\.|\[\s*['"])(\w+)"""
 _TEMPLATES = ("run", "steps", "stop", "alive", "verify", "requires", "repo", "source", "logs", "path", "model")

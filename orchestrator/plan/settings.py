@@ -52,6 +52,12 @@ def apply_settings(settings: Document, review: Review) -> None:
                 review.warn(f"Arm {arm} keeps its own `{name}`, whatever --set says.")
 
 
+def unset_vars(document: Document) -> list[str]:
+    """Those that nothing gives a value, whichever arms run."""
+    tables = _var_tables(document)
+    return [name for name in tables.get(None, {}) if all(table.get(name) is None for table in tables.values())]
+
+
 def spelt(settings: Document) -> tuple[str, ...]:
     """As they would be typed again."""
     values = settings.data["vars"].items()

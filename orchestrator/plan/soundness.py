@@ -1,8 +1,9 @@
 """Recipes that are well formed, but could not show what they seem to."""
 
-from sparkqual.orchestrator.evidence.outcome import LAUNCH
+import itertools
+
+from sparkqual.orchestrator.evidence.outcome import LAUNCH, Expect
 from sparkqual.orchestrator.evidence.outline import ArmOutline
-from sparkqual.orchestrator.plan.arms import is_mutant
 from sparkqual.orchestrator.plan.plan import Plan
 from sparkqual.orchestrator.plan.review import Review
 from sparkqual.orchestrator.spec.recipe import Recipe
@@ -31,10 +32,13 @@ def review_arms(plan: Plan, review: Review) -> None:
             review.refuse(("tripwires", wire.name), "there is no log to watch, so it could never fire", fix)
         elif not served and not outline.left_out:
             review.warn(f"The tripwire {wire.name} watches nothing, since no arm launches an engine.")
-    arms = {arm.name: arm for arm in outline.arms}
-    for arm in outline.arms:
-        if arm.parent in arms and is_mutant(arm.expect) and _settings(arm) == _settings(arms[arm.parent]):
-            review.warn(f"{arm.name} is expected to fail, but has the same source and settings as {arm.parent}.")
+    for red, green in itertools.permutations(outline.arms, 2):
+        if _settings(red) == _settings(green) and _expecting(red, Expect.FAIL) & _expecting(green, Expect.PASS):
+            review.warn(f"{red.name} is to fail where {green.name} passes, with the same source and settings.")
+
+
+def _expecting(arm: ArmOutline, outcome: Expect) -> set[str]:
+    return {check for check, expectation in arm.expect.items() if expectation.outcome is outcome}
 
 
 def _review_attachment(plan: Plan, served: list[ArmOutline], review: Review) -> None:

@@ -91,7 +91,7 @@ def read_text(path: Path) -> str:
 
 
 def parse_document(text: str, path: Path) -> Document:
-    document = Document(path, text := re.sub(r"\r+\n|\r", "\n", text).rstrip("\x1a"))
+    document = Document(path, text := re.sub(r"\r{1,2}\n|\r", "\n", text).rstrip("\x1a"))
     if control := _CONTROL.search(text):
         place = Place(path, text.count("\n", 0, control.start()) + 1)
         raise BadInput(place.problem(f"holds the control character U+{ord(control[0]):04X}", "Is it a text file?"))
@@ -128,8 +128,12 @@ def _syntax_problem(document: Document, error: yaml.MarkedYAMLError) -> Problem:
     line = lines[number]
     if "nesting depth" in words:  # The parser reads ahead, and so may find this before we do.
         fix = f"The limit is {MAX_DEPTH} levels."
-    elif re.match(r" *[\t\xa0]", line):
+    elif re.match(r" *\t", line):
         fix = "Indent with plain spaces, not tabs."
+    elif line.startswith("```"):
+        fix = "Remove the Markdown fence, here and at the end."
+    elif odd := next((at for at in (number, number - 1) if at >= 0 and "\xa0" in lines[at]), -1) + 1:
+        fix = f"Line {odd} holds a no-break space, as text copied from a web page may. Retype it as a plain one."
     elif "escape" in words:
         fix = "Use single quotes, in which a backslash is plain text."
     elif OPENER in line and "flow" in words:

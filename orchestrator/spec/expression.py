@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields
-from functools import cache, lru_cache
+from functools import cache, lru_cache, wraps
 from typing import Any
 
 import jinja2
@@ -81,7 +81,7 @@ def _docker_env(variables: Mapping[str, object]) -> list[str]:
     flags = []
     for name in variables:
         value = " ".join(words(_settled(variables[name])))
-        secret = DEFERRED.search(value.replace(UNKNOWN_HOME, ""))
+        secret = _holds_secret(value)
         if secret and not (isinstance(variables, Names) and variables.label == "env"):
             raise TemplateError(f"`docker_env` can pass the secret in `{name}` only from `env`", "Move it there.")
         if value:
@@ -89,9 +89,30 @@ def _docker_env(variables: Mapping[str, object]) -> list[str]:
     return flags
 
 
+def _refuse_secret(value: object) -> None:
+    """A template sees a secret's name, so that whatever it computed from one would be wrong."""
+    if isinstance(value, str) and _holds_secret(value):
+        raise TemplateError("a secret can be inserted, but not changed or inspected", "Do that in the command.")
+
+
+def _holds_secret(text: str) -> bool:
+    return DEFERRED.search(text.replace(UNKNOWN_HOME, "")) is not None
+
+
+def _guarded(work: Callable[..., object]) -> Callable[..., object]:
+    @wraps(work)
+    def guarded(*args: object, **kwargs: object) -> object:
+        for arg in args:
+            _refuse_secret(arg)
+        return work(*args, **kwargs)
+
+    return guarded
+
+
 class _Sandbox(ImmutableSandboxedEnvironment):
     def getattr(self, obj: Any, attribute: str) -> Any:
         """A var may well be called `items` or `values`, so keys come before methods."""
+        _refuse_secret(obj)
         if isinstance(obj, Names) and (attribute not in ("items", "keys", "values", "get") or attribute in obj):
             return _lookup(obj, attribute)
         if isinstance(obj, dict) and attribute in obj:
@@ -108,6 +129,9 @@ class _Sandbox(ImmutableSandboxedEnvironment):
 def _sandbox() -> _Sandbox:
     sandbox = _Sandbox(undefined=jinja2.StrictUndefined)
     sandbox.globals = {"range": sandbox.globals["range"]}
+    sandbox.filters = {
+        name: work if name in ("default", "d") else _guarded(work) for name, work in sandbox.filters.items()
+    }
     sandbox.filters.update(raw=_raw, endpoints=_endpoints, docker_env=_docker_env, tojson=_json)
     del sandbox.filters["random"]  # A template is rendered at plan time and again at run time, and must agree.
     return sandbox

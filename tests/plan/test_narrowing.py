@@ -56,6 +56,11 @@ def test_a_case_that_the_expectation_does_not_name_is_not_expected_to_fail(desk,
     assert plan.outline.arm("base").expect["long"].outcome == expected
 
 
+def test_a_mutant_cannot_survive_by_being_asked_too_little(desk):
+    text = RECIPE + "  wide: {from: fix, env: {A: 2}, expect: {long: fail}}"
+    assert desk.plan(text, cases=["3000"]).outline.arm("wide").expect["long"].outcome == "any"
+
+
 def test_choosing_the_node_of_a_one_node_recipe_is_not_narrowing(desk):
     desk.hosts = desk.hosts.model_validate(desk.hosts.model_dump() | {"resident": {"stop": "x", "start": "y"}})
     plan = desk.plan(RECIPE + "world: 1", nodes=["spark-3"])

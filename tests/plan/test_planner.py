@@ -1,6 +1,8 @@
 import hashlib
 import json
+import re
 import subprocess
+from pathlib import Path
 
 import pytest
 import yaml
@@ -197,6 +199,13 @@ def test_set_fills_required_vars_and_its_paths_start_at_the_current_folder(desk)
     assert "Did you mean `repo`?" in str(desk.refusal(text, settings=["rep=engine"]))
 
 
+def test_every_required_var_is_asked_for_once(desk):
+    error = desk.refusal(
+        UNIT + "vars: {a: , b: }\nenv: {A: '${{ vars.a }}'}\nbuild: {run: x, artifacts: '${{ vars.a }}'}"
+    )
+    assert [problem.fix for problem in error.problems] == [f"Give it with --set {name}=VALUE." for name in "ab"]
+
+
 def test_set_never_makes_arms_alike(desk):
     plan = desk.plan(UNIT + "vars: {n: 1}\narms: {a: , b: {vars: {n: 2}}}", settings=["n=3"])
     assert [arm.vars["n"] for arm in plan.arms] == [3, 2]
@@ -218,6 +227,16 @@ def test_a_bundled_recipe_is_found_by_name_and_is_well_formed(desk, recipe):
         read_inputs(recipe.name, desk.hosts, ["no_such_var=1"]).review.conclude()
     assert recipe.title
     assert [problem.cause for problem in raised.value.problems if "--set" not in str(problem)] == []
+
+
+def test_the_reference_pages_examples_are_valid(desk):
+    page = (Path(__file__).parents[2] / "docs/recipes.md").read_text()
+    whole, *parts = re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)
+    assert len(desk.plan(whole.replace("{repo: ., ref: main}", "engine")).arms) == 4
+    for part in parts:
+        desk.write("part.yaml", part if part.startswith("extends") else UNIT + part)
+        problems = read_inputs("part.yaml", desk.hosts, []).review.problems
+        assert [problem for problem in problems if "--set" not in problem.fix] == []
 
 
 def test_an_unknown_recipe_suggests_one(desk):

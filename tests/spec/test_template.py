@@ -152,6 +152,14 @@ def test_a_secret_reaches_the_program_but_not_the_command(template):
     assert secretive.text("${{ secrets.K }}") == NASTY
 
 
+@pytest.mark.parametrize(
+    "source", ["secrets.K | urlencode", "secrets.K.upper()", "secrets.K[:2]", "secrets | docker_env"]
+)
+def test_a_secret_cannot_be_changed_in_a_template(source):
+    with pytest.raises(TemplateError):
+        scope(secrets={"K": "hunter2"}).command(f"${{{{ {source} }}}}")
+
+
 def test_docker_env_passes_a_secret_by_name_and_sees_a_steps_own_env():
     secretive = scope(1, secrets={"K": "hunter2"}, arm_env={"KEY": "x${{ secrets.K }}", "NIC": "${{ node.vars.nic }}"})
     assert secretive.command("${{ env | docker_env }}", {"A": "b c"}) == "-e KEY -e 'A=b c'"
