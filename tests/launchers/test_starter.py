@@ -76,6 +76,11 @@ def test_the_commands_build_the_artifacts_and_pass(started, tmp_path, runner, to
     assert all(any(folder.glob(artifact)) for artifact in (build.artifacts if build else ()))
 
 
+def test_a_makefile_without_a_test_goal_has_its_test_program_run(started, tmp_path):
+    recipe = started(write(tmp_path / "engine", {"Makefile": "build/tests: t.cpp\n\tc++ t.cpp -o $@\n"})).recipe
+    assert recipe.checks["unit"].run == "./build/tests"
+
+
 def test_the_baseline_is_the_merge_base_with_the_new_tests(started, store, repo):
     repo.git("update-ref", "refs/remotes/origin/main", repo.first)
     fork = repo.commit({"README": "the fork's own main is behind this"})

@@ -120,7 +120,8 @@ def _make(project: Project) -> Toolchain | None:
     test = next((target for target in ("test", "check") if target in rules), None)
     goals = [*(rules.get(first, ()) if first in phony else [first]), *rules.get(test or "", ())]
     files = tuple(dict.fromkeys(goal for goal in goals if goal in rules and goal not in phony and ".." not in goal))
-    return Toolchain("Make", " ".join(("make -j", JOBS, *files)), files, test and f"make {test}")
+    program = next((f"./{file}" for file in files if re.search(r"test[\w-]*$", file)), None)
+    return Toolchain("Make", " ".join(("make -j", JOBS, *files)), files, f"make {test}" if test else program)
 
 
 def _make_or_python(project: Project) -> Toolchain | None:
