@@ -172,7 +172,7 @@ def huge_log(record: Record) -> None:
     script.print("candidate", "spark-1", b"x" * 10_000_000 + b"\nfatal: the last line\n")
     with watching(record, script) as terminal:
         before = terminal.peak_mib()
-        report("1 GiB log, ending in a 10 MB line: opening", f"{1000 * terminal.press(b'l', b'Other logs'):.0f} ms")
+        report("1 GiB log, ending in a 10 MB line: opening", f"{1000 * terminal.press(b'l', b'last line'):.0f} ms")
         terminal.drain(1)
         report("1 GiB log: top and end", terminal.latencies([(b"g", b"% of"), (b"G", b"following")] * 15))
         terminal.press(b"g/", until=b"Search for")

@@ -1,7 +1,9 @@
 """The viewer. It only reads the record, so any number may watch a run, and quitting ends nothing."""
 
 import asyncio
+import gc
 import os
+import sys
 from collections.abc import Awaitable, Callable
 
 from rich.console import RenderableType
@@ -170,6 +172,10 @@ def watch(record: Record, run: int | None) -> None:
     viewer = Viewer(record, run)
     if not (os.isatty(0) and os.isatty(2)):
         raise BadInput("the viewer needs a terminal: without one, use `sparkqual show` or `sparkqual logs`")
+    # A key waits out this interval at each system call while a thread judges a large run.
+    sys.setswitchinterval(0.0005)
+    # A full collection of the libraries' and the record's objects would be a visible pause.
+    gc.freeze()
     viewer.run()
     if viewer.return_code:
         # Textual has printed the traceback, and its own status of 1 would read as "rejected".

@@ -10,8 +10,7 @@ from sparkqual.orchestrator.evidence.run import Run, State
 from sparkqual.orchestrator.evidence.samples import LoadSample, NodeSample
 from sparkqual.orchestrator.record.record import Record
 from sparkqual.orchestrator.verdict.estimate import Pace
-from sparkqual.orchestrator.verdict.judge import judge
-from sparkqual.tui.snapshot import Snapshot, activities
+from sparkqual.tui.snapshot import Snapshot
 
 KEPT = 240
 """Samples of each chart: more than any screen is wide."""
@@ -50,13 +49,10 @@ class Feed:
         return self.record.attachment(attachment.sha256)
 
     def _judged(self, run: Run) -> Snapshot:
-        judgement = judge(run)
-        if run.state is not State.RUNNING:
-            return Snapshot(run, judgement, None, {})
-        if self._pace is None:
+        if self._pace is None and run.state is State.RUNNING:
             earlier = self.record.ids(recipe=run.outline.recipe, limit=EARLIER)
             self._pace = Pace(run.outline, (self.record.run(each) for each in earlier if each != run.id))
-        return Snapshot(run, judgement, self._pace.forecast(run), activities(run))
+        return Snapshot.of(run, self._pace)
 
     def _charted(self, snapshot: Snapshot, *, changed: bool) -> Snapshot:
         for cursor, sample in self.record.samples(self.number, self._cursor):

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from sparkqual.orchestrator.evidence.run import Run, State
 from sparkqual.orchestrator.evidence.samples import LoadSample, NodeSample
-from sparkqual.orchestrator.evidence.timeline import ArmClosed, Phase, Step
-from sparkqual.orchestrator.verdict.estimate import Forecast
+from sparkqual.orchestrator.evidence.timeline import ArmClosed, Incident, Job, Note, Phase, Step
+from sparkqual.orchestrator.verdict.estimate import Forecast, Pace
+from sparkqual.orchestrator.verdict.judge import judge
 from sparkqual.orchestrator.verdict.judgement import Judgement
 
 
@@ -29,9 +30,22 @@ class Snapshot:
     forecast: Forecast | None
     activities: dict[str | None, Activity]
     """What each busy arm is doing, or under None the run as a whole."""
+    jobs: dict[str, list[Job]]
+    """By arm."""
+    incidents: tuple[Incident, ...]
+    notes: tuple[Note, ...]
     nodes: dict[str, tuple[NodeSample, ...]] = field(default_factory=dict)
     load: tuple[LoadSample, ...] = ()
     """Of the latest soak."""
+
+    @classmethod
+    def of(cls, run: Run, pace: Pace | None) -> "Snapshot":
+        """Every pass over a run's facts is made here, so that none is made on the keyboard's thread."""
+        jobs: dict[str, list[Job]] = {arm.name: [] for arm in run.outline.arms}
+        for job in run.each(Job):
+            jobs[job.arm].append(job)
+        forecast = pace.forecast(run) if pace and run.state is State.RUNNING else None
+        return cls(run, judge(run), forecast, _activities(run), jobs, tuple(run.each(Incident)), tuple(run.each(Note)))
 
     @property
     def live(self) -> bool:
@@ -44,7 +58,7 @@ class Snapshot:
         return self.run.ended or max(heard, default=self.run.started)
 
 
-def activities(run: Run) -> dict[str | None, Activity]:
+def _activities(run: Run) -> dict[str | None, Activity]:
     present: dict[str | None, Activity] = {}
     for fact in run.facts if run.state is State.RUNNING else ():
         if isinstance(fact, ArmClosed):

@@ -24,20 +24,19 @@ class Source:
         return Stream(title, [Log(record.log(run.id, job.log), job.node) for job in self.jobs])
 
 
-def sources(run: Run, arm: str) -> list[Source]:
+def sources(outline: Outline, started: Sequence[Job]) -> list[Source]:
     """For each attempt and purpose in running order: the merged log, then each node's."""
     groups: defaultdict[tuple[int, str], dict[str, Job]] = defaultdict(dict)
-    for job in run.each(Job):
-        if job.arm == arm:
-            groups[job.attempt, _purpose(job)][job.log] = job
+    for job in started:
+        groups[job.attempt, _purpose(job)][job.log] = job
     retried = len({attempt for attempt, _ in groups}) > 1
     found = []
     for (attempt, purpose), by_log in groups.items():
-        jobs = sorted(by_log.values(), key=lambda job: run.outline.rank(job.node) or 0)
+        jobs = sorted(by_log.values(), key=lambda job: outline.rank(job.node) or 0)
         suffix = f", attempt {attempt}" if retried else ""
         if len(jobs) > 1:
             found.append(Source(f"{purpose}, merged{suffix}", tuple(jobs)))
-        found += [Source(_title(run.outline, purpose, job, jobs) + suffix, (job,)) for job in jobs]
+        found += [Source(_title(outline, purpose, job, jobs) + suffix, (job,)) for job in jobs]
     return found
 
 

@@ -1,47 +1,27 @@
 """One log, addressed by byte offset."""
 
-import os
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from sparkqual.orchestrator.record.arrivals import ENTRY, arrivals_of
+from sparkqual.tui.logs.window import Window
 
 BLOCK = 2048
 """A line also breaks at a multiple of this, after a whole block with no newline, so no read has to look far."""
 
 
-@dataclass(frozen=True)
-class Bytes:
-    """A file that may grow, be missing or be removed at any time; or bytes at hand."""
-
-    content: Path | bytes
-
-    def size(self) -> int:
-        try:
-            return len(self.content) if isinstance(self.content, bytes) else self.content.stat().st_size
-        except OSError:
-            return 0
-
-    def read(self, offset: int, count: int) -> bytes:
-        if isinstance(self.content, bytes):
-            return self.content[offset : offset + count]
-        try:
-            file = os.open(self.content, os.O_RDONLY)
-            try:
-                return os.pread(file, count, offset)
-            finally:
-                os.close(file)
-        except OSError:
-            return b""
-
-
 class Log:
     def __init__(self, content: Path | bytes, label: str = "") -> None:
         self.label = label
-        self.bytes = Bytes(content)
-        self._arrivals = Bytes(arrivals_of(content) if isinstance(content, Path) else b"")
+        self.bytes = Window(content)
+        self._arrivals = Window(arrivals_of(content) if isinstance(content, Path) else b"")
+
+    def measure(self) -> int:
+        """Take in what has been written since, and return the size."""
+        size = self.bytes.measure()
+        self._arrivals.measure()
+        return size
 
     def start(self, offset: int) -> int:
         """Where the line that holds this byte begins."""
@@ -84,7 +64,7 @@ class Log:
         """Where the first line begins that arrived after `time`, or at it if `inclusive`."""
         if inclusive and time == 0:
             return 0
-        size, entries = self.bytes.size(), self._entries()
+        size, entries = self.bytes.size, self._entries()
         number = (bisect_left if inclusive else bisect_right)(entries, time, key=lambda each: self._entry(each)[0])
         offset = self._entry(number)[1] if number in entries else size
         if offset >= size:
@@ -93,7 +73,7 @@ class Log:
         return start if start == offset else self.end(start)
 
     def _entries(self) -> range:
-        return range(self._arrivals.size() // ENTRY.size)
+        return range(self._arrivals.size // ENTRY.size)
 
     def _entry(self, number: int) -> tuple[float, int]:
         time, offset = ENTRY.unpack(self._arrivals.read(number * ENTRY.size, ENTRY.size).ljust(ENTRY.size, b"\0"))

@@ -60,7 +60,7 @@ ERRORS = Query(
 
 async def find(stream: Stream, query: Query, beyond: Line | None, *, backward: bool = False) -> Line | None:
     """The nearest line past `beyond` that matches. With no `beyond`, the search begins at the stream's end or start."""
-    sizes = stream.sizes()
+    sizes = stream.measure()
     edges = stream.cut(beyond) if beyond else sizes if backward else [0] * len(sizes)
     if beyond and not backward:
         edges[beyond.log] = stream.logs[beyond.log].end(beyond.offset)

@@ -20,8 +20,8 @@ class Stream:
         self.title = title
         self.logs = tuple(logs)
 
-    def sizes(self) -> list[int]:
-        return [log.bytes.size() for log in self.logs]
+    def measure(self) -> list[int]:
+        return [log.measure() for log in self.logs]
 
     def line(self, log: int, offset: int) -> Line:
         """The line that holds this byte."""
@@ -44,7 +44,7 @@ class Stream:
 
     def backward(self, line: Line | None) -> Iterator[Line]:
         """From the one before this line, or from the last."""
-        cut = self.cut(line) if line else self.sizes()
+        cut = self.cut(line) if line else [log.bytes.size for log in self.logs]
         each = (self._lines(index, log.backward(cut[index])) for index, log in enumerate(self.logs))
         return heapq.merge(*each, reverse=True)
 

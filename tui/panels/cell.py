@@ -8,7 +8,7 @@ from rich.text import Text
 from sparkqual.orchestrator.evidence.measurement import CaseResult
 from sparkqual.orchestrator.evidence.outcome import Expectation, Outcome
 from sparkqual.orchestrator.evidence.testing import TestDetail
-from sparkqual.orchestrator.evidence.timeline import Job, Role
+from sparkqual.orchestrator.evidence.timeline import Role
 from sparkqual.orchestrator.verdict.judgement import Result
 from sparkqual.reports.figures import counted, duration
 from sparkqual.tui.panels import figures, proof
@@ -91,7 +91,7 @@ def _marked(outcome: str, style: str, name: str) -> Text:
 
 
 def _commands(snapshot: Snapshot, cell: Cell) -> Iterator[RenderableType]:
-    jobs = [job for job in snapshot.run.each(Job) if job.arm == cell.arm]
+    jobs = snapshot.jobs[cell.arm]
     if cell.check is None:
         own = [job for job in jobs if job.role is Role.BUILD]
     else:

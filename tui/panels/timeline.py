@@ -6,14 +6,13 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from sparkqual.orchestrator.evidence.timeline import Incident, Note
 from sparkqual.reports.figures import counted
 from sparkqual.tui.snapshot import Snapshot
 from sparkqual.tui.wording import BAD, DOUBT, FAINT, clock, line, prose
 
 
 def title(snapshot: Snapshot) -> Text:
-    count = sum(1 for _ in snapshot.run.each(Incident))
+    count = len(snapshot.incidents)
     return line(f"Timeline · {counted(count, 'incident') if count else 'no incidents'}")
 
 
@@ -43,13 +42,13 @@ def _unsorted(snapshot: Snapshot) -> Iterator[tuple[float, str, str, str]]:
         FAINT,
         f"{counted(len(run.outline.arms), 'arm')} on {counted(len(run.outline.nodes), 'node')}",
     )
-    for incident in run.each(Incident):
+    for incident in snapshot.incidents:
         during = " ".join(filter(None, (incident.arm, incident.check, incident.case)))
         node = incident.node if incident.node and incident.node not in incident.detail else None
         words = ": ".join(filter(None, (node, incident.detail)))
         words += (f", during {during}" if during else "") + (f"; {incident.action}" if incident.action else "")
         yield incident.at, f"▲ {incident.kind.replace('_', ' ')}", DOUBT, words
-    for note in run.each(Note):
+    for note in snapshot.notes:
         words = f"{note.arm}: {note.text}" if note.arm else note.text
         yield (note.at, "? doubt", DOUBT, words) if note.doubts else (note.at, "· note", FAINT, words)
     for arm in snapshot.judgement.arms:

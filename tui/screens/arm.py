@@ -84,7 +84,7 @@ class LogScreen(ArmKeys):
     def __init__(self, feed: Feed, cell: Cell, hit: TripwireTotal | None = None) -> None:
         super().__init__(feed)
         self._cell = cell
-        self.pane = LogPane(feed.record, self.snapshot.run, cell, hit)
+        self.pane = LogPane(feed.record, self.snapshot, cell, hit)
 
     @property
     def cell(self) -> Cell:
@@ -110,7 +110,7 @@ class LogScreen(ArmKeys):
 
     def changed(self, before: Snapshot) -> None:
         if self.snapshot.run is not before.run:
-            self.pane.catch_up(self.snapshot.run, self.cell)
+            self.pane.catch_up(self.snapshot, self.cell)
             self.refresh_bindings()
 
 

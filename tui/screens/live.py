@@ -1,7 +1,9 @@
 """The live screen, which is also how a finished run is shown."""
 
+import asyncio
 import time
 
+from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Container, Vertical
@@ -19,6 +21,9 @@ from sparkqual.tui.widgets.log_pane import LogPane
 from sparkqual.tui.widgets.page import Page
 from sparkqual.tui.widgets.sheet import Sheet
 from sparkqual.tui.wording import line
+
+CURSOR_AT_REST = 0.08
+"""The side panels wait this long, so that a key is answered first and a held key skips the cells that it passes."""
 
 
 class LiveScreen(ArmKeys):
@@ -43,7 +48,7 @@ class LiveScreen(ArmKeys):
         }
         self._laid_out: dict[str, int] = {}
         self._detail = Page()
-        self._log = LogPane(feed.record, self.snapshot.run, self.cell)
+        self._log = LogPane(feed.record, self.snapshot, self.cell)
 
     @property
     def cell(self) -> Cell:
@@ -150,9 +155,15 @@ class LiveScreen(ArmKeys):
         snapshot, at = self.snapshot, self.cell
         self._sheets["caption"].show(lambda width: [line(" ", matrix.caption(snapshot, at))])
         if self._wide:
-            self._detail.entitle(line(f"{at.arm} · {matrix.name(snapshot.run.outline, at.check)}"))
-            self._detail.write(lambda: cell.document(snapshot, at))
-            self._log.catch_up(snapshot.run, at)
+            self._show_side()
+
+    @work(exclusive=True, group="side")
+    async def _show_side(self) -> None:
+        await asyncio.sleep(CURSOR_AT_REST)
+        snapshot, at = self.snapshot, self.cell
+        self._detail.entitle(line(f"{at.arm} · {matrix.name(snapshot.run.outline, at.check)}"))
+        self._detail.write(lambda: cell.document(snapshot, at))
+        self._log.catch_up(snapshot, at)
 
     @property
     def _wide(self) -> bool:

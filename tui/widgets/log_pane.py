@@ -2,13 +2,12 @@
 
 from textual.binding import Binding
 
-from sparkqual.orchestrator.evidence.run import Run
 from sparkqual.orchestrator.evidence.timeline import Role
 from sparkqual.orchestrator.record.record import Record
 from sparkqual.orchestrator.verdict.judgement import TripwireTotal
 from sparkqual.tui.logs.search import ERRORS
 from sparkqual.tui.logs.stream import Stream
-from sparkqual.tui.snapshot import Cell
+from sparkqual.tui.snapshot import Cell, Snapshot
 from sparkqual.tui.streams import Source, about, sources
 from sparkqual.tui.widgets.dialogs import Choice
 from sparkqual.tui.widgets.log_view import LogView
@@ -25,10 +24,10 @@ class LogPane(LogView):
         *(Binding(str(rank), f"rank({rank})", show=False) for rank in range(10)),
     ]
 
-    def __init__(self, record: Record, run: Run, cell: Cell, hit: TripwireTotal | None = None) -> None:
+    def __init__(self, record: Record, snapshot: Snapshot, cell: Cell, hit: TripwireTotal | None = None) -> None:
         super().__init__(lambda text: "red" if _ERRORS.search(text) else "")
-        self._record, self._run, self._cell, self._hit = record, run, cell, hit
-        self._sources = sources(run, cell.arm)
+        self._record, self._snapshot, self._cell, self._hit = record, snapshot, cell, hit
+        self._sources = sources(snapshot.run.outline, snapshot.jobs[cell.arm])
         self._chosen: Source | None = None
         """None while the pane keeps to whichever log the cell is about, as new attempts begin."""
         self._shown: Source | None = None
@@ -37,19 +36,18 @@ class LogPane(LogView):
         if self._hit:
             self.show_hit(self._hit)
         else:
-            self.catch_up(self._run, self._cell)
+            self.catch_up(self._snapshot, self._cell)
 
-    def catch_up(self, run: Run, cell: Cell) -> None:
-        if run is not self._run or cell.arm != self._cell.arm:
-            self._sources = sources(run, cell.arm)
+    def catch_up(self, snapshot: Snapshot, cell: Cell) -> None:
+        self._sources = sources(snapshot.run.outline, snapshot.jobs[cell.arm])
         if cell != self._cell:
             self._chosen = self._shown = None
-        self._run, self._cell = run, cell
+        self._snapshot, self._cell = snapshot, cell
         if self._chosen:
             alike = [each for each in self._sources if set(self._chosen.jobs) <= set(each.jobs)]
             source = min(alike, key=lambda each: len(each.jobs), default=None)
         else:
-            source = about(self._sources, run.outline, cell.check)
+            source = about(self._sources, snapshot.run.outline, cell.check)
         if source is None:
             self.open(Stream(f"{cell.arm} · no log" + ", ←→ for others" * bool(self._sources), ()))
         elif source != self._shown and (self._shown is None or self.following):
@@ -83,7 +81,9 @@ class LogPane(LogView):
         if rank is None:
             fitting = [source for source in ranks if len(source.jobs) > 1]
         else:
-            fitting = [each for each in ranks if [self._run.outline.rank(job.node) for job in each.jobs] == [rank]]
+            fitting = [
+                each for each in ranks if [self._snapshot.run.outline.rank(job.node) for job in each.jobs] == [rank]
+            ]
         attempt = self._shown.jobs[0].attempt if self._shown else None
         if fitting := [source for source in fitting if source.jobs[0].attempt == attempt] or fitting:
             self._choose(fitting[-1])
@@ -98,4 +98,4 @@ class LogPane(LogView):
     def _open(self, source: Source) -> None:
         self._shown = source
         title = f"{self._cell.arm} · {source.title}  {self._index() + 1}/{len(self._sources)}"
-        self.open(source.stream(self._record, self._run, title))
+        self.open(source.stream(self._record, self._snapshot.run, title))

@@ -173,11 +173,11 @@ class LogView(Widget, can_focus=True):
         return next(self.stream.backward(self.rows[0].line), None) if self.rows else None
 
     def _look(self) -> None:
-        if self.screen.is_current and self.size and self.stream.sizes() != self._sizes:
+        if self.screen.is_current and self.size and self.stream.measure() != self._sizes:
             self._fill()
 
     def _fill(self) -> None:
-        height, self._sizes = self.size.height, self.stream.sizes()
+        height, self._sizes = self.size.height, self.stream.measure()
         rows = [] if self.following else list(islice(self._below(self._top), height))
         if len(rows) < height:
             rows = list(islice(self._above(None), height))[::-1]
