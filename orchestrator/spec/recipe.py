@@ -151,6 +151,8 @@ class Recipe(Spec):
     vars: Vars = {}
     env: Env = {}
     inputs: Many[Pinned] = ()
+    containers: Template | None = None
+    """The command that handles images, with any flags. By default, `docker` if it answers and else `podman`."""
     build: BuildSpec | None = None
     serve: Serve | None = None
     tripwires: dict[Name, Tripwire] = {}

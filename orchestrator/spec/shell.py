@@ -33,7 +33,8 @@ def is_inert(text: str) -> bool:
 
 
 def quote(text: str) -> str:
-    return text if text and is_inert(text) else shlex.quote(text)
+    """One word on one line: after a syntax error bash may skip to the next line, and read it as a command."""
+    return "$'\\n'".join(line if is_inert(line) else shlex.quote(line) for line in text.split("\n")) or "''"
 
 
 def delimiters(script: str) -> set[str]:

@@ -34,7 +34,7 @@ scope: [Two.]
 
 def test_a_problem_is_placed_in_the_file_that_holds_it(desk):
     desk.write("lib/recipe.yaml", BASE.replace("streams", "stream"))
-    error = desk.refusal("extends: lib/recipe.yaml\nchecks:\n  soak: {duration: long}\n")
+    error = desk.refusal("extends: lib/recipe.yaml\nchecks:\n  soak: {duration: long}\n", settings=["model=m"])
     assert [(problem.file, problem.line) for problem in error.problems] == [("lib/recipe.yaml", 7), ("r.yaml", 3)]
 
 

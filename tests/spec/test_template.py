@@ -75,6 +75,11 @@ def test_a_value_outside_quotes_reaches_the_program_unchanged(script):
     assert bash(scope(vars={"v": NASTY}).command(script.replace("@", "${{ vars.v }}"))) == NASTY
 
 
+def test_a_syntax_error_in_the_recipe_does_not_expose_a_line_of_a_value():
+    command = scope(vars={"v": "\necho run\n#"}).command("x=(x=(${{ vars.v }}\necho end")
+    assert "run" not in subprocess.run(["bash", "-c", command], capture_output=True, text=True).stdout
+
+
 @settings(derandomize=True, max_examples=40, deadline=None, database=None)
 @given(st.lists(st.text("ab'\"\\$`(){}[]*?!#&|;<> \n\té=,"), max_size=6))
 def test_a_list_is_as_many_words(items):
