@@ -143,13 +143,14 @@ class Chart:
 
 
 def _axis(values: Sequence[float]) -> tuple[float, float]:
-    """From zero, so that noise does not look like a trend."""
-    return min(0, 1.1 * min(values)), 1.1 * max(0, *values) or 1
+    """At least a tenth either way, so that noise does not look like a trend."""
+    low, high = min(values), max(values)
+    return low - abs(low) / 10, high + (abs(high) / 10 or 1)
 
 
 def _plain(value: float) -> str:
     """Mermaid reads no exponent."""
-    return f"{float(f'{value:.3g}'):f}".rstrip("0").rstrip(".")
+    return f"{float(f'{value:.4g}'):f}".rstrip("0").rstrip(".")
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,8 @@ class Verified:
     @property
     def same_version(self) -> bool:
         """Only then was the enclosed report compared with `report`, since another version words it differently."""
-        return self.made_by == __version__
+        # The manifest's word is not enough: the digest does not cover it.
+        return __version__ in (self.made_by, self.dossier.run.outline.version)
 
 
 def pack(dossier: Dossier) -> bytes:

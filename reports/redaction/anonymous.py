@@ -12,7 +12,7 @@ from sparkqual.orchestrator.evidence.outcome import LAUNCH, Expectation
 from sparkqual.orchestrator.evidence.outline import CheckOutline, Outline
 from sparkqual.orchestrator.evidence.run import AnyFact, Run
 from sparkqual.orchestrator.evidence.serving import Generation
-from sparkqual.orchestrator.evidence.timeline import CONTROLLER, Incident, Machine
+from sparkqual.orchestrator.evidence.timeline import CONTROLLER, Incident, Machine, Step
 from sparkqual.reports.redaction.redactor import Redactor
 from sparkqual.reports.redaction.shapes import looks_secret
 
@@ -88,7 +88,7 @@ def _withheld(run: Run) -> Iterator[AnyFact]:
     exposed: set[str] = set()
     boots: dict[str, int] = {}
     for fact in run.facts:
-        if isinstance(fact, Committed | TripwireHits) and fact.check in private:
+        if isinstance(fact, Step | Committed | TripwireHits) and fact.arm and fact.check in private:
             exposed.add(fact.arm)
         changes: dict[str, object] = {}
         if isinstance(fact, Machine):

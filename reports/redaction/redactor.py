@@ -7,7 +7,7 @@ from functools import partial
 
 from sparkqual.reports.redaction import terms
 from sparkqual.reports.redaction.echoes import Echoes
-from sparkqual.reports.redaction.shapes import HOME, PLACES, SECRET, SECRETS, Shape
+from sparkqual.reports.redaction.shapes import CREDENTIALS, HOME, PLACES, SECRET, SECRETS, Shape
 
 # A colour code could hide the edge of a name, or split it in two.
 _TERMINAL = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))|[\x00\u200b\u2060]")
@@ -32,11 +32,13 @@ class Redactor:
 
     def _redacted(self, text: str) -> str:
         text = self._echoes.removed(_TERMINAL.sub("", text))
-        for shape in SECRETS:
-            text = shape.pattern.sub(partial(self._replaced, shape), text)
-        text = self._without_terms(text)
-        for shape in PLACES:
-            text = shape.pattern.sub(partial(self._replaced, shape), text)
+        return self._without_shapes(PLACES, self._without_terms(self._without_shapes(SECRETS, text)))
+
+    def _without_shapes(self, shapes: Iterable[Shape], text: str) -> str:
+        folded = text.lower()
+        for shape in shapes:
+            if any(hint in folded for hint in shape.hints.split()):
+                text = re.sub(shape.pattern, partial(self._replaced, shape), text)
         return text
 
     def _without_terms(self, text: str) -> str:
@@ -50,14 +52,14 @@ class Redactor:
     def _replaced(self, shape: Shape, found: re.Match[str]) -> str:
         if not shape.holds(found):
             return found[0]
-        start, end = found.span("it" if "it" in shape.pattern.groupindex else 0)
+        start, end = found.span("it" if "it" in found.re.groupindex else 0)
         stand_in = self._stand_in(shape.kind, found.string[start:end])
         return found.string[found.start() : start] + stand_in + found.string[end : found.end()]
 
     def _stand_in(self, kind: str, private: str) -> str:
         if kind == HOME:
             return "~"
-        if kind in (SECRET, "credentials"):
+        if kind in (SECRET, CREDENTIALS):
             return f"<{kind}>"
         numbers = self._numbers[kind]
         return f"<{kind} {numbers.setdefault(private.lower(), len(numbers) + 1)}>"

@@ -7,28 +7,33 @@ from typing import NamedTuple
 
 from sparkqual.reports.redaction.terms import START
 
-SECRET = "secret"
-HOME = "home"
+SECRET, CREDENTIALS, HOME = "secret", "credentials", "home"
 
-_SECRET_WORDS = (
-    r"secret|passw(?:or)?d|passphrase|credentials?|api[_-]?key|(?:access|secret|private|license|auth)[_-]?key"
+# `token` and `key` are everyday words to an inference engine, so they count only in some company.
+_SECRET_NAME = (
+    r"secret|passw(?:or)?d|passphrase|credentials?|(?:api|access|secret|private|license|auth)[_-]?key"
     r"|(?:hf|hub|api|auth|access|refresh|session|bearer|github|gh|gitlab|ngc|slack|bot)[_-]?token"
-    r"|(?-i:(?<!EOS_)(?<!BOS_)(?<!PAD_)(?<!PER_)TOKEN|(?<=_)(?:KEY|PASS|PAT))|(?<=[?&-])token|(?<=[?&])(?:key|sig|signature)"
+    r"|(?-i:(?<!EOS_)(?<!BOS_)(?<!PAD_)(?<!PER_)TOKEN|(?<=_)(?:KEY|PASS|PAT))"
+    r"|(?<=[?&]|(?<=-)-)token|(?<=[?&])(?:key|sig|signature)"
 )
-_VALUE = r"""(?![$<*{-]|(?:none|null|true|false)\b)"""
-_VERSION_BEFORE = re.compile(r"(?i)(?:version|ver|release|cuda|cudnn|cu[a-z]+|nccl|driver|tensorrt)\W{0,3}$|[=~<>]=$")
-_ADDRESS_BEFORE = re.compile(r"(?i)(?://|@|(?:addr|address|host|ip|inet|peer|from|to|via|on|at|server|client)\W{0,3})$")
+_SECRET_HINTS = "secret pass credential key token _pat sig"
+_NO_PLACEHOLDER = r"(?![$<*{-]|(?:none|null|true|false)\b)"
+_VERSION_BEFORE = re.compile(r"(?i)(?:version|release|cuda|cu(?:dnn|blas|rand)|nccl|driver|tensorrt)\W{0,3}$|[=~<>]=$")
+_ADDRESS_BEFORE = re.compile(r"(?i)(?://|@|(?:addr|address|host|ip|inet|peer|from|to|via|server|client)\W{0,3})$")
+_PRIVATE_DOMAIN = r"(?:[a-z0-9-]{1,63}\.){1,6}(?:local|lan|internal|corp|home\.arpa|ts\.net)"
 
 
 class Shape(NamedTuple):
     kind: str
-    pattern: re.Pattern[str]
+    hints: str
+    """Text in lower case that holds none of these words cannot match, and is spared the search."""
+    pattern: str
     """The private part is its group `it`, or else all of it."""
     holds: Callable[[re.Match[str]], bool] = lambda _: True
 
 
 def looks_secret(name: str) -> bool:
-    return re.search(rf"(?i)(?:{_SECRET_WORDS}|^token)$", name) is not None
+    return re.search(rf"(?i)(?:{_SECRET_NAME}|^token)$", name) is not None
 
 
 def _is_ipv4(found: re.Match[str]) -> bool:
@@ -37,10 +42,13 @@ def _is_ipv4(found: re.Match[str]) -> bool:
         address = ipaddress.IPv4Address(found[0].replace("\\", ""))
     except ValueError:
         return False
-    before, after = found.string[max(0, found.start() - 24) : found.start()], found.string[found.end() :][:3]
+    before, after = (
+        found.string[max(0, found.start() - 24) : found.start()],
+        found.string[found.end() : found.end() + 2],
+    )
     if address.is_loopback or address.packed[0] in (0, 255):
         return False
-    if address.packed[0] > 30 or re.match(r":\d|<\d", after):
+    if address.packed[0] > 30 or re.match(r"[:<]\d", after):
         return True
     if _VERSION_BEFORE.search(before):
         return False
@@ -48,47 +56,46 @@ def _is_ipv4(found: re.Match[str]) -> bool:
 
 
 def _is_ipv6(found: re.Match[str]) -> bool:
-    """C++ has `add::face` and Python has `x[1::2]`, so it takes a group of four with a digit in it."""
+    """C++ has `face::add`, so it takes a digit too."""
     try:
         ipaddress.IPv6Address(found[0])
     except ValueError:
         return False
-    first = found[0].partition(":")[0].lower()
-    return len(first) == 4 and first[0] in "23f" and re.search(r"\d", found[0]) is not None
-
-
-def _shape(kind: str, pattern: str, holds: Callable[[re.Match[str]], bool] = lambda _: True) -> Shape:
-    return Shape(kind, re.compile(pattern), holds)
+    return re.search(r"\d", found[0]) is not None
 
 
 SECRETS = (
-    _shape(SECRET, r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]*PRIVATE KEY-----|\Z)"),
-    _shape("credentials", r"://(?P<it>(?!git@)[^/\s]{1,512})@"),
-    _shape(SECRET, r"(?i)\b(?:bearer|authorization\W{1,4}(?:basic|token))\s+(?P<it>[\w.~+/=-]{8,})"),
-    _shape(
+    Shape(SECRET, "-----begin", r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]*PRIVATE KEY-----|\Z)"),
+    Shape(CREDENTIALS, "://", r"://(?P<it>(?!git@)[^/\s]{1,512})@"),
+    Shape(SECRET, "bearer authoriz", r"(?i)\b(?:bearer|authorization\W{1,4}(?:basic|token))\s+(?P<it>[\w.~+/=-]{8,})"),
+    Shape(SECRET, "hf_ gh", rf"{START}(?:hf_|gh[pousr]_)[A-Za-z0-9]{{16,}}"),
+    Shape(
         SECRET,
-        rf"{START}(?:(?:hf_|gh[pousr]_)[A-Za-z0-9]{{16,}}|(?:github_pat_|glpat-|nvapi-|xox[abprs]-|sk-|AIza)[\w-]{{16,}}"
-        r"|A[KS]IA[0-9A-Z]{16}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)",
+        "_pat_ pat- api- xox sk- aiza",
+        rf"{START}(?:github_pat_|glpat-|nvapi-|xox[abprs]-|sk-|AIza)[\w-]{{16,}}",
     ),
-    _shape(SECRET, rf"""(?i)(?:{_SECRET_WORDS})\\?["']? ?[=:] ?\\?(["']){_VALUE}(?P<it>[^\n]{{1,512}}?)\\?\1"""),
-    _shape(SECRET, rf"""(?i)(?:{_SECRET_WORDS})(?:=|: ){_VALUE}(?P<it>[^\s"'\\&]{{4,}})"""),
-    _shape(SECRET, rf"""(?i)--(?:[a-z]+-)?(?:{_SECRET_WORDS}) +["']?{_VALUE}(?P<it>[^\s"']+)"""),
-    _shape(
-        "email",
-        r"(?<![\w.+-])(?!git@)[\w.+-]{1,64}@(?:[A-Za-z0-9-]{1,63}\.){1,6}[A-Za-z]{2,24}(?![\w-])",
+    Shape(SECRET, "akia asia eyj", rf"{START}(?:A[KS]IA[0-9A-Z]{{16}}|eyJ[\w-]{{8,}}\.[\w-]{{8,}}\.[\w-]*)"),
+    Shape(
+        SECRET,
+        _SECRET_HINTS,
+        rf"""(?i)(?:{_SECRET_NAME})\\?["']? ?[=:] ?\\?(["']){_NO_PLACEHOLDER}(?P<it>(?!\\?\1)[^\n]{{1,512}}?)\\?\1""",
     ),
+    Shape(SECRET, _SECRET_HINTS, rf"""(?i)(?:{_SECRET_NAME})(?:=|: ){_NO_PLACEHOLDER}(?P<it>[^\s"'\\&]{{4,}})"""),
+    Shape(SECRET, "--", rf"""(?i)--(?:[a-z]+-)?(?:{_SECRET_NAME}) +["']?{_NO_PLACEHOLDER}(?P<it>[^\s"']+)"""),
+    Shape("email", "@", r"(?<![\w.+-])(?!git@)\w[\w.+-]{0,63}@(?:[A-Za-z0-9-]{1,63}\.){1,6}[A-Za-z]{2,24}(?![\w(-])"),
 )
 """These go first, since a known name may be a part of one."""
 
 PLACES = (
-    _shape("gpu", r"(?:GPU|MIG)-[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"),
-    _shape("address", rf"{START}(?<![\w]\.)(?:\d{{1,3}}\\?\.){{3}}\d{{1,3}}(?![^\W_]|\.\d)", _is_ipv4),
-    _shape("address", r"(?<![\w:])(?:[0-9a-fA-F]{2}:){5}[0-9a-fA-F]{2}(?![\w:])"),
-    _shape("address", r"(?<![\w:])[0-9a-fA-F]{4}(?::{1,2}[0-9a-fA-F]{1,4}){1,7}(?!\w)", _is_ipv6),
-    _shape(
+    Shape("gpu", "gpu- mig-", r"(?:GPU|MIG)-[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"),
+    Shape("address", ".", rf"(?=\d){START}(?<!\w\.)(?:\d{{1,3}}\\?\.){{3}}\d{{1,3}}(?![^\W_]|\.\d)", _is_ipv4),
+    Shape("address", ":", r"(?<![\w:])(?:[0-9a-fA-F]{2}:){5}[0-9a-fA-F]{2}(?![\w:])"),
+    Shape("address", ":", r"(?<![\w:])[23fF][0-9a-fA-F]{3}(?::{1,2}[0-9a-fA-F]{1,4}){1,7}(?!\w)", _is_ipv6),
+    Shape(
         "host",
+        ".local .lan .internal .corp .arpa .ts.net",
         r"(?i)(?:://|@|\b(?:to|from|host|on|at|resolve)[ =])"
-        r"(?P<it>(?!self\.|threading\.)(?:[a-z0-9-]{1,63}\.){1,6}(?:local|lan|internal|corp|home\.arpa|ts\.net))(?![\w(]|\.\w)",
+        rf"(?!self\.|threading\.)(?P<it>{_PRIVATE_DOMAIN})(?![\w(]|\.\w)",
     ),
-    _shape(HOME, r"(?:(?<![\w.-])|(?<=-[IL])|(?<=\\n))/(?:home|Users)/[\w.-]*\w"),
+    Shape(HOME, "/home/ /users/", r"(?:(?<![\w.-])|(?<=-[IL])|(?<=\\n))/(?:home|Users)/[\w.-]*\w"),
 )

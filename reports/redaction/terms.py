@@ -26,7 +26,8 @@ def as_a_name(term: str) -> str:
         return rf"{START}{spelt}(?:{DOMAIN})?{END}"
     # Anyone may write `spark` or `gpu`, so only what surrounds such a word can make it a name.
     labelled = [f"{label}{sign}" for label in _LABELS for sign in ("=", ": ", " ", '": "', '":"', "='", '="')]
-    before = "|".join(rf"(?<={re.escape(text)})" for text in ("@", "://", "~", "ssh ", *labelled))
+    signs = ("@", "://", "~", "ssh ", *labelled) if term[0].isalpha() else ("@", "://")
+    before = "|".join(rf"(?<={re.escape(sign)})" for sign in signs)
     after = rf"(?=@\w|:\d{{4,5}}\b)|{DOMAIN}{END}" if term[0].isalpha() else r"(?=@[a-z])"
     return rf"(?-i:(?=(?i:{spelt}))(?:(?i:{before}){spelt}(?:{DOMAIN})?(?![\w-]|\.\w)|(?<![\w./-]){spelt}(?:{after})))"
 

@@ -21,7 +21,7 @@ def folds(run: Run) -> Iterator[Fold]:
 
 
 def environment(run: Run) -> Table:
-    table = Table(["Environment", ""])
+    table = Table(["What", "As recorded"])
     machines = list(run.each(Machine))
     for label, describe in (("Hardware", _hardware), ("System", _system)):
         alike: dict[str, list[str]] = {}
@@ -33,15 +33,10 @@ def environment(run: Run) -> Table:
     for engine in dict.fromkeys(_engine(detail) for detail in launches if isinstance(detail, LaunchDetail)):
         if engine:
             table.add("Engine", engine)
-    shared = run.outline.arms[0].vars.items(), run.outline.arms[0].env.items()
-    for label, items in zip(("Variables", "Exported"), shared, strict=True):
-        if items:
-            table.add(
-                label,
-                joined([code(f"{name}={value}") for name, value in items][:12], " ")
-                if len(items) <= 12
-                else names((f"{name}={value}" for name, value in items), 12),
-            )
+    first = run.outline.arms[0]
+    for label, settings in (("Variables", first.vars), ("Exported", first.env)):
+        if settings:
+            table.add(label, names((wording.assignment(*each) for each in settings.items()), 16))
     times = " to ".join(moment(at) for at in (run.started, run.ended) if at)
     table.add("Run", f"{run.id}, {times} UTC, sparkqual {run.outline.version}")
     return table

@@ -90,7 +90,7 @@ def _charts(series: dict[str, tuple[SoakPoint, ...]]) -> Iterator[Chart]:
         for arm, points in even.items()
         if all(point.available_bytes for point in points)
     ]
-    yield Chart(name, "GiB available, tightest node", span, memory, count)
+    yield Chart(name, "least GiB available", span, memory, count)
 
 
 def _nearest(points: Sequence[SoakPoint], time: float) -> SoakPoint:

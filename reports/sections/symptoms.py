@@ -15,21 +15,25 @@ _SHOULD = {
     "test": "every case passes",
     "findings": "no finding is added",
     "probe": "every request ends in a complete reply",
-    "soak": "the soak ends with no error, stall, loop or tripwire",
+    "soak": "nothing errs, stalls or loops",
     "bench": "speed stays within the tolerance",
     "parity": "greedy replies match the reference's",
 }
 
 
 def summary(judgement: Judgement) -> Markdown:
-    seen = [_symptom(result) for result in _failures(judgement) if not result.tripped]
+    failures = [result for result in _failures(judgement) if not result.tripped]
+    accounts = []
     for arm in _real(judgement):
+        seen = [_symptom(result) for result in failures if result.arm == arm.name]
         for name in dict.fromkeys(total.name for total in arm.tripwires if total.fatal):
             hits = sum(total.count for total in arm.tripwires if total.name == name)
-            seen.append(say("{} logs {} {}", code(arm.name), code(name), counted(hits, "time")))
-    if not seen:
+            seen.append(say("trips {} {}", code(name), counted(hits, "time")))
+        if seen:
+            accounts.append(say("{} {}.", code(arm.name), listed(seen, 5)))
+    if not accounts:
         return say("This run saw nothing fail. Its verdict is {}.", judgement.verdict)
-    return say("{}.", joined(seen[:4], "; ") if len(seen) <= 4 else listed(seen, 4))
+    return joined(accounts[:3], " ")
 
 
 def observed(run: Run, judgement: Judgement) -> Stack:
@@ -71,4 +75,4 @@ def _symptom(result: Result) -> Markdown:
     verb = {Outcome.CRASHED: "crashes in", Outcome.DOWN: "takes a node down in"}.get(result.outcome, "fails")
     cases = say(" ({})", names(result.failed, 3)) if result.failed else text("")
     flaky = f", {wording.observed(result).partition(' ')[2]}" if 0 < result.failures < len(result.measurements) else ""
-    return say("{} {} {}{}{}", code(result.arm), verb, code(result.check), cases, flaky)
+    return say("{} {}{}{}", verb, code(result.check), cases, flaky)

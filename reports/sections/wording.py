@@ -1,5 +1,6 @@
 """The phrases that several sections share."""
 
+import json
 from collections.abc import Iterable, Iterator, Sequence
 
 from sparkqual.orchestrator.evidence.measurement import Committed
@@ -85,6 +86,10 @@ def why(result: Result) -> str:
     return "; ".join(filter(None, (result.reason, result.remark if result.remark != "the reference" else "")))
 
 
+def assignment(name: str, value: object) -> str:
+    return f"{name}={value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
+
+
 def change(outline: Outline, arm: ArmOutline) -> Markdown:
     """What sets an arm apart from its parent, or else from the first arm."""
     parent = next((each for each in outline.arms if each.name == arm.parent), None)
@@ -92,7 +97,7 @@ def change(outline: Outline, arm: ArmOutline) -> Markdown:
     shared = other.patches if parent else [each for each in arm.patches if all(each in a.patches for a in outline.arms)]
     patches = [patch.name.rpartition("/")[2] for patch in arm.patches if patch not in shared]
     ours, theirs = {**arm.vars, **arm.env}, {**other.vars, **other.env}
-    settings = [f"{name}={value}" for name, value in ours.items() if theirs.get(name) != value]
+    settings = [assignment(name, value) for name, value in ours.items() if theirs.get(name) != value]
     parts = [
         code(short(arm.commit)) if arm.commit != other.commit else "",
         names(patches, 3),

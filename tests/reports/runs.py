@@ -4,6 +4,7 @@ import hashlib
 import json
 import random
 
+from sparkqual import __version__
 from sparkqual.orchestrator.evidence.build import Artifact, Build, BuildStatus, Input
 from sparkqual.orchestrator.evidence.measurement import Case, CaseResult, Measurement, Reading, TripwireHits
 from sparkqual.orchestrator.evidence.outcome import Expectation, Outcome
@@ -162,7 +163,7 @@ class Story:
             "tripwires": (TripwireOutline(name="bound", pattern=r"TOPK-BOUND-VIOL live_n=(?P<live_n>\d+)"),),
             "command": ("run", "/Users/marguerite/recipes/replay.yaml"),
             "private": PRIVATE,
-            "version": "0.1.0",
+            "version": __version__,
         }
         facts = (*self.facts, *(ArmClosed(at=AT, arm=arm.name) for arm in self.arms))
         outline = Outline(**fields | self.outline)
