@@ -11,7 +11,7 @@ from sparkqual.tui.widgets import log_view
 def brisk(monkeypatch):
     """A viewer that looks often, in a terminal with no preferences."""
     monkeypatch.setattr(watching, "LOOK_EVERY", 0.1)
-    monkeypatch.setattr(log_view, "FOLLOW_EVERY", 0.05)
+    monkeypatch.setattr(log_view, "FOLLOW_EVERY", 0.02)
     monkeypatch.setattr(app, "NEW_RUNS_EVERY", 0.1)
     for name in ("NO_COLOR", "SPARKQUAL_THEME", "COLORFGBG"):
         monkeypatch.delenv(name, raising=False)

@@ -54,6 +54,9 @@ async def test_a_tripwire_cannot_be_missed_and_one_key_finds_its_first_hit(recor
         await person.sees("✗ TRIPWIRE bound: 32,011 hits in candidate, on spark-3", "✗ RUNNING, REJECTED")
         await person.press("t")
         await person.sees("before .*\n.▶spark-3 BOUND-VIOL count=7 .*\n.*after")
+        record.log(script.id, "candidate/spark-3").unlink()
+        await person.press("t")
+        await person.sees("That part of the log is not")
 
 
 async def test_an_unknown_is_neither_green_nor_red_and_a_stopped_run_offers_to_resume(record):

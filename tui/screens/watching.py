@@ -8,6 +8,7 @@ from textual.binding import Binding
 from textual.screen import Screen
 
 from sparkqual.orchestrator.evidence.errors import RecordError
+from sparkqual.orchestrator.evidence.run import State
 from sparkqual.tui.feed import Feed
 from sparkqual.tui.snapshot import Snapshot
 from sparkqual.tui.wording import printable
@@ -43,7 +44,7 @@ class Watching(Screen[None]):
         while True:
             self._due.clear()
             try:
-                if self.is_current:
+                if self.is_active:
                     await self.look()
                 complaint = ""
             except RecordError as error:
@@ -65,6 +66,8 @@ class WatchingRun(Watching):
         """`self.snapshot` holds new facts or samples."""
 
     async def look(self) -> None:
+        if self.snapshot.run.state is State.FINISHED:
+            return
         before, self.snapshot = self.snapshot, await asyncio.to_thread(self.feed.poll)
         if self.snapshot is not before and self.is_running:
             self.changed(before)

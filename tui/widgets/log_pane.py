@@ -11,6 +11,7 @@ from sparkqual.tui.snapshot import Cell, Snapshot
 from sparkqual.tui.streams import Source, about, sources
 from sparkqual.tui.widgets.dialogs import Choice
 from sparkqual.tui.widgets.log_view import LogView
+from sparkqual.tui.wording import printable
 
 _ERRORS = ERRORS.highlight
 
@@ -58,7 +59,12 @@ class LogPane(LogView):
         holding = [source for source in self._sources if any(job.log == hit.log for job in source.jobs)]
         if source := max(holding, key=lambda source: len(source.jobs), default=None):
             self._choose(source)
-            self.jump(self.stream.line([job.log for job in source.jobs].index(hit.log), hit.offset))
+            log = [job.log for job in source.jobs].index(hit.log)
+            if hit.offset < self.stream.logs[log].measure():
+                self.jump(self.stream.line(log, hit.offset))
+                return
+        words = f"That part of the log is not in the record. On {hit.node} the line was:\n{hit.line}"
+        self.notify(printable(words), severity="warning", timeout=30, markup=False)
 
     def action_turn(self, by: int) -> None:
         if self._sources:

@@ -1,5 +1,6 @@
 """A window on a stream of logs. It holds the rows in view and nothing else."""
 
+import asyncio
 from collections.abc import Callable, Iterator
 from itertools import chain, islice
 from typing import NamedTuple
@@ -16,7 +17,8 @@ from sparkqual.tui.widgets.dialogs import Prompt
 from sparkqual.tui.widgets.strips import strip
 from sparkqual.tui.wording import FAINT, line, printable, size
 
-FOLLOW_EVERY = 0.2
+FOLLOW_EVERY = 0.25
+"""While a log grows. One that is quiet is looked at a quarter as often."""
 _RANKS = ("cyan", "magenta", "blue", "green")
 
 
@@ -59,7 +61,7 @@ class LogView(Widget, can_focus=True):
         self._gutter = 0
 
     def open(self, stream: Stream, at: Line | None = None) -> None:
-        self.workers.cancel_node(self)
+        self.workers.cancel_group(self, "search")
         self.stream, self.mark, self._top, self._searching = stream, None, None, False
         self._gutter = max(len(log.label) for log in stream.logs) + 1 if len(stream.logs) > 1 else 0
         self.border_title = line(stream.title)
@@ -81,7 +83,7 @@ class LogView(Widget, can_focus=True):
 
     def on_mount(self) -> None:
         if self._grows:
-            self.set_interval(FOLLOW_EVERY, self._look)
+            self._keep_looking()
 
     def on_resize(self) -> None:
         if self.mark and not self.following:
@@ -155,7 +157,7 @@ class LogView(Widget, can_focus=True):
             self, line(("▶" if marked and not row.part else " ", "bold yellow"), gutter, body), self.size.width
         )
 
-    @work(exclusive=True)
+    @work(exclusive=True, group="search")
     async def _seek(self, query: Query, beyond: Line | None, *, backward: bool) -> None:
         self._sought, self._searching = query, True
         self._fill()
@@ -172,9 +174,13 @@ class LogView(Widget, can_focus=True):
     def _before_view(self) -> Line | None:
         return next(self.stream.backward(self.rows[0].line), None) if self.rows else None
 
-    def _look(self) -> None:
-        if self.screen.is_current and self.size and self.stream.measure() != self._sizes:
-            self._fill()
+    @work
+    async def _keep_looking(self) -> None:
+        while True:
+            grown = self.screen.is_active and bool(self.size) and self.stream.measure() != self._sizes
+            if grown:
+                self._fill()
+            await asyncio.sleep(FOLLOW_EVERY if grown else 4 * FOLLOW_EVERY)
 
     def _fill(self) -> None:
         height, self._sizes = self.size.height, self.stream.measure()
