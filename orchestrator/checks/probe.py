@@ -139,8 +139,8 @@ class _Probe:
     def _prompt(self, filler: str) -> Prompt:
         spec = self._spec
         text = f"Notes:{filler}\n\n{_TOOL_QUESTION if spec.tool else _QUESTION}"
-        if spec.api is Api.COMPLETIONS:  # With no template to open a reply, a model may stop at once.
-            text += "\nAnswer:"
+        if spec.api is Api.COMPLETIONS:  # With no template, a model stops at once unless a sentence is left open.
+            text += " The capital of France is"
         return Prompt((Message("user", text),), spec.output, (_TOOL,) if spec.tool else (), extra=spec.extra)
 
 

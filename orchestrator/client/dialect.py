@@ -1,5 +1,6 @@
 """Where engines differ: how they count tokens, and the fields that only some of them know."""
 
+import hashlib
 from collections.abc import Awaitable, Callable
 from enum import Enum
 
@@ -26,7 +27,8 @@ class Dialect(Enum):
         """The fields that keep a request away from the prefix cache."""
         if self is Dialect.LLAMA_CPP:
             return {"cache_prompt": False}
-        return {} if self is Dialect.OPENAI else {"cache_salt": salt}
+        # vLLM refuses a long salt, or one with a slash in it.
+        return {} if self is Dialect.OPENAI else {"cache_salt": hashlib.sha256(salt.encode()).hexdigest()[:32]}
 
     def full_length(self) -> Fields:
         """The fields that make a reply run to its token limit."""

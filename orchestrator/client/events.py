@@ -1,5 +1,8 @@
 """Server-sent events, from bytes that arrive cut anywhere."""
 
+import re
+
+_LONE_EVENT = re.compile(rb"data: (.*[^\r\n])\n\n")
 _LONGEST_EVENT = 64 << 20
 
 
@@ -10,6 +13,9 @@ class Events:
 
     def feed(self, data: bytes) -> list[tuple[bytes, bytes]]:
         """The name and data of each event that these bytes complete. Comments, and so keepalives, give none."""
+        if not self._rest and (lone := _LONE_EVENT.fullmatch(data)):  # nearly every read of a live stream
+            self._after_cr = False
+            return [(b"", lone[1])]
         if self._after_cr:
             data = data.removeprefix(b"\n")
         self._after_cr = data.endswith(b"\r")

@@ -9,7 +9,7 @@ _GOOD_ENDINGS = frozenset({"stop", "length", "tool_calls", "function_call", "eos
 _NOT_SERVED = frozenset({401, 403, 404, 405, 429})
 _OVER_CONTEXT = re.compile(
     r"exceed_context_size|context_length_exceeded|maximum (context|model|allowed) length|model's context length"
-    r"|(longer than|exceeds?) the (\w+ ){0,2}context"
+    r"|(longer than|exceeds?) the (\w+ ){0,2}(context|max_model_len)|max_completion_tokens is too large"
 )
 _ERROR_CHARS = 2000
 
@@ -53,10 +53,12 @@ class Reply:
             self.broke, self.error = broke, storable(words[:_ERROR_CHARS]).strip()
 
     def say(self, content: object, reasoning: object = None) -> None:
-        for piece, pieces in ((reasoning, self.reasoning), (content, self.content)):
-            if piece:
-                pieces.append(text_of(piece))
-        self.pieces += bool(content or reasoning)
+        if reasoning:
+            self.reasoning.append(text_of(reasoning))
+        if content:
+            self.content.append(text_of(content))
+        if content or reasoning:
+            self.pieces += 1
 
     def count(self, usage: Any, prompt: str, output: str) -> None:
         if usage:
@@ -81,7 +83,8 @@ class Reply:
 
     @property
     def over_context(self) -> bool:
-        return self.status in (400, 413, 422) and bool(_OVER_CONTEXT.search(self.error))
+        """Some engines have sent 200 before they look at the length."""
+        return self.status in (200, 400, 413, 422) and not self.pieces and bool(_OVER_CONTEXT.search(self.error))
 
     @property
     def refused(self) -> bool:

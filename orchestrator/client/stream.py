@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 import aiohttp
+from pydantic_core import from_json
 
 from sparkqual.orchestrator.client.events import Events
 from sparkqual.orchestrator.client.reply import Reply
@@ -62,12 +63,14 @@ async def _follow(
 
 
 def _take(payload: bytes, read: Callable[[Any, Reply], None], reply: Reply) -> None:
-    text = payload.decode(errors="replace")
     try:
-        document = json.loads(text)
+        try:
+            document = from_json(payload)
+        except ValueError:  # Three times as fast as `json`, but it refuses a character that a token cut in two.
+            document = json.loads(payload.decode(errors="replace"))
         if document.get("error") or document.get("object") == "error" or document.get("type") == "error":
-            reply.fail("an error inside HTTP 200", text)
+            reply.fail("an error inside HTTP 200", payload.decode(errors="replace"))
         else:
             read(document, reply)
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):  # not JSON, or not in the API's shape
-        reply.fail("a malformed reply", text)
+        reply.fail("a malformed reply", payload.decode(errors="replace"))

@@ -77,5 +77,6 @@ def _variance_of_mean(series: list[float]) -> float:
     centred = np.array(series) - np.mean(series)
     if len(series) < 2 or not (power := float(centred @ centred)):
         return 0
-    memory = float(np.clip(centred[1:] @ centred[:-1] / power, 0, 0.8))
+    lagged = float(centred[1:] @ centred[:-1]) / power
+    memory = min(max(lagged + (1 + 3 * lagged) / len(series), 0), 0.8)  # a short series understates it
     return power / (len(series) - 1) / len(series) * (1 + memory) / (1 - memory)

@@ -72,6 +72,7 @@ def compare(check: CheckOutline, readings: Sequence[Reading], reference: Sequenc
     tolerance = float(setting) if isinstance(setting, int | float) else 0.03
     gates = [figure for figure in UNITS if figure in gate] if isinstance(gate, list | tuple) else ["decode"]
     levels = sorted({level.streams for detail in (*ours, *theirs) for level in detail.levels})
+    launches = min(len({detail.launch for detail in arm}) for arm in (ours, theirs))
     risk = _RISK / max(len(gates) * len(levels), 1)
     changes = [
         _change(figure, streams, figure in gates, mine, base, tolerance, risk)
@@ -94,7 +95,7 @@ def compare(check: CheckOutline, readings: Sequence[Reading], reference: Sequenc
         outcome, reason = Outcome.INCOMPLETE, f"{undecided[0]}, too wide for {tolerance:.1%}; {_advice(undecided)}"
     else:
         worst = min(gated, key=lambda change: change.change)
-        outcome, reason = Outcome.PASSED, f"{worst}, {worst.standing}"
+        outcome, reason = Outcome.PASSED, f"{worst}, {worst.standing}" + (" on one launch" if launches == 1 else "")
     return SpeedComparison(
         outcome=outcome,
         reason=reason,
@@ -102,7 +103,7 @@ def compare(check: CheckOutline, readings: Sequence[Reading], reference: Sequenc
         changes=tuple(changes),
         tolerance=tolerance,
         confidence=1 - 2 * risk,
-        launches=min(len({detail.launch for detail in arm}) for arm in (ours, theirs)),
+        launches=launches,
         void=bool(slow),
     )
 

@@ -1,5 +1,6 @@
 """A real llama-server on loopback."""
 
+import re
 import socket
 import subprocess
 import time
@@ -26,3 +27,13 @@ def llama_server(folder, log, *flags):
             yield url
         finally:
             server.kill()
+
+
+def logged_rates(log, requests):
+    """The server's own prefill and decode rates for its last few requests.
+
+    Its decode clock starts at the first token, yet its own figure counts that token too. This one does not.
+    """
+    timings = re.findall(r"eval time = +([\d.]+) ms / +(\d+) tokens", log.read_text(errors="replace"))[-2 * requests :]
+    prefill = [int(tokens) / float(ms) * 1000 for ms, tokens in timings[0::2]]
+    return prefill, [(int(tokens) - 1) / float(ms) * 1000 for ms, tokens in timings[1::2]]

@@ -110,6 +110,8 @@ class Stub:
         asked = Asked(raw, body, len(self.token.findall(prompt)), self.look_up(body, prompt), self.in_flight)
         self.asked.append(asked)
         answer = self.answer(asked)
+        if not re.fullmatch(r"[^@/\\]{1,128}", body.get("cache_salt", "-")):
+            answer = Answer(status=400, error="as in vLLM, a cache_salt is short and has no slash")
         if answer.status != 200:
             return web.json_response({"error": {"message": answer.error}}, status=answer.status)
         pieces = self.token.findall(answer.text)

@@ -98,6 +98,13 @@ def test_patterns(fails, phrase):
         (Answer(status=500, error="boom"), "failed", "HTTP 500"),
         (Answer(text="Hi <|im_start|>"), "failed", "leaked: <|im_start|>"),
         (Answer(status=400, error="This model's maximum context length is 128 tokens"), "blocked", "over the engine's"),
+        (
+            Answer(status=400, error="The engine prompt length 200 exceeds the max_model_len 128."),
+            "blocked",
+            "over the",
+        ),
+        (Answer("", error="Input length (200 tokens) exceeds the maximum allowed length"), "blocked", "over the"),
+        (Answer(status=400, error="index out of range"), "failed", "HTTP 400"),
         (Answer(status=401), "blocked", "HTTP 401"),
         (Answer(usage={"prompt_tokens": 199}), "incomplete", "counted 199"),
         (Answer(usage={"prompt_tokens": None}), "incomplete", "no `usage`"),

@@ -1,0 +1,133 @@
+"""The client's cost for each token of 256 streams, directly and through an SSH tunnel, beside llama-benchy's.
+
+    python -m benchmarks.load_generation [--benchy PATH --tokenizer FOLDER]
+    tests/rig exec python -m benchmarks.load_generation --rig /var/tmp/rig-a
+
+The stub writes each token of each stream separately, as an engine does. Each cost is the slope between a short
+output and a long one, so that start-up and sizing cancel out.
+"""
+
+import argparse
+import asyncio
+import json
+import multiprocessing
+import resource
+import time
+from contextlib import AsyncExitStack
+from pathlib import Path
+from statistics import median
+
+import asyncssh
+
+from benchmarks.benchy import benchy
+from sparkqual.orchestrator.checks import bench
+from sparkqual.orchestrator.client.engine import Engine
+from sparkqual.orchestrator.spec.checks import BenchCheck
+from tests.engine.stage import BareStage
+
+STREAMS, SHORT, LONG = 256, 32, 544
+RIG_HUB = "10.77.0.254"
+HEAD = b"HTTP/1.1 200 OK\r\nConnection: close\r\nTransfer-Encoding: chunked\r\nContent-Type: %s\r\n\r\n"
+
+
+def chunk(data):
+    return b"%x\r\n%s\r\n" % (len(data), data)
+
+
+def event(**fields):
+    frame = {"id": "chatcmpl-" + "0" * 32, "object": "chat.completion.chunk", "created": 1798000000, "model": "smol"}
+    return chunk(f"data: {json.dumps(frame | fields)}\n\n".encode())
+
+
+TOKEN = event(choices=[{"index": 0, "delta": {"content": " word"}, "finish_reason": None}])
+
+
+async def stub(pipe, address, served, steps_per_second):
+    async def answer(reader, writer):
+        head = (await reader.readuntil(b"\r\n\r\n")).decode().lower()
+        length = int(head.partition("content-length:")[2].split("\r")[0] or 0)
+        request = json.loads(await reader.readexactly(length) or "{}")
+        prompt = len(json.dumps(request.get("messages", request)).split())
+        usage = {"prompt_tokens": prompt, "completion_tokens": request.get("max_tokens")}
+        if request.get("stream"):
+            writer.write(HEAD % b"text/event-stream")
+            began = time.monotonic()
+            for step in range(request["max_tokens"]):
+                if writer.is_closing():
+                    return
+                served.value += 1
+                writer.write(TOKEN)
+                await asyncio.sleep(began + step / steps_per_second - time.monotonic())
+            writer.write(event(choices=[{"index": 0, "delta": {}, "finish_reason": "length"}]))
+            writer.write(event(choices=[], usage=usage) + chunk(b"data: [DONE]\n\n"))
+        else:
+            document = {"data": [{"id": "smol"}], "count": prompt, "usage": usage}
+            writer.write(HEAD % b"application/json" + chunk(json.dumps(document).encode()))
+        writer.write(chunk(b""))
+        writer.close()
+
+    server = await asyncio.start_server(answer, address, 0, backlog=1024)
+    pipe.send(server.sockets[0].getsockname()[1])
+    await server.serve_forever()
+
+
+def serve(*args):
+    asyncio.run(stub(*args))
+
+
+async def ours(address, port, config, output):
+    async with AsyncExitStack() as stack:
+        if config:
+            link = await stack.enter_async_context(asyncssh.connect("spark-1", config=[config]))
+            address, port = "127.0.0.1", (await link.forward_local_port("127.0.0.1", 0, address, port)).get_port()
+        engine = await stack.enter_async_context(Engine(f"http://{address}:{port}"))
+        spec = BenchCheck(kind="bench", tokens=64, output=output, streams=[STREAMS], rounds=1)
+        reading = await bench.measure(spec, BareStage(engine))
+    assert reading.outcome == "passed", reading.reason
+    return reading.detail.levels[0].rounds[0].decode
+
+
+def cost(name, load, served):
+    def spent():
+        usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+        return sum(usage.ru_utime + usage.ru_stime for usage in usages), served.value
+
+    costs, rates = [], []
+    for _ in range(3):
+        before = spent()
+        load(SHORT)
+        between = spent()
+        rates.append(load(LONG))
+        seconds, tokens = (c - 2 * b + a for a, b, c in zip(before, between, spent(), strict=True))
+        costs.append(seconds / tokens * 1e6)
+    print(f"| {name} | {median(costs):.0f} ({min(costs):.0f} to {max(costs):.0f}) | {median(rates):,.0f} |", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rig", type=Path, help="the rig's folder, to measure through spark-1's sshd as well")
+    parser.add_argument("--benchy", type=Path)
+    parser.add_argument("--tokenizer", type=Path)
+    parser.add_argument("--steps-per-second", type=float, default=100, help="of each stream; `inf` for flat out")
+    args = parser.parse_args()
+    address = RIG_HUB if args.rig else "127.0.0.1"
+    served = multiprocessing.RawValue("q")
+    near, far = multiprocessing.Pipe()
+    multiprocessing.Process(target=serve, args=(far, address, served, args.steps_per_second), daemon=True).start()
+    port = near.recv()
+
+    def theirs(output):
+        flags = ["--pp", 64, "--tg", output, "--runs", 1, "--concurrency", STREAMS]
+        return benchy(args.benchy, f"http://{address}:{port}", args.tokenizer, *flags)["tg_throughput"]["mean"]
+
+    print("| Client | CPU µs a token | tokens/s |\n|---|---|---|")
+    cost("sparkqual, direct", lambda output: asyncio.run(ours(address, port, None, output)), served)
+    if args.rig:
+        config = args.rig / "ssh_config"
+        cost("sparkqual, through SSH", lambda output: asyncio.run(ours(address, port, config, output)), served)
+    if args.benchy:
+        cost("llama-benchy, direct", theirs, served)
+
+
+if __name__ == "__main__":
+    main()
