@@ -31,8 +31,7 @@ async def test_a_filter_reaches_past_the_runs_in_view(record, monkeypatch):
     async with watching(record) as person:
         await person.press("h")
         await person.sees("2 runs and more")
-        await person.press("slash")
-        await person.type("replay reject")
+        await person.type("/replay reject")
         await person.sees("─ 1 run ─", "1 replay ✗ rejected")
         await person.type("q")
         await person.sees("No run has those words")

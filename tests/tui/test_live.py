@@ -117,7 +117,7 @@ async def test_no_color_leaves_no_colour_and_the_cursor_in_view(record, monkeypa
         segments = [segment for strip in person.strips for segment in strip if segment.style]
         colours = [each for segment in segments for each in (segment.style.color, segment.style.bgcolor) if each]
         assert all(colour.is_default for colour in colours)
-        assert any("failed as expected" in segment.text for segment in segments if segment.style.reverse)
+        assert any("✓ verified" in segment.text for segment in segments if segment.style.reverse)
 
 
 async def test_the_light_theme_has_its_own_colours(record):

@@ -36,14 +36,12 @@ async def test_search_and_the_first_error(record):
     async with watching(record) as person:
         await person.press("l", "e")
         await person.sees("▶spark-1 CUDA error 700")
-        await person.press("slash")
-        await person.type("[cut]")
+        await person.type("/[cut]")
         await person.press("enter")
         await person.sees(r"▶spark-1 a \[cut\] 2")
         await person.press("n")
         await person.sees(r"▶spark-1 a \[cut\] 1", "Went round")
-        await person.press("slash")
-        await person.type("[/absent]")
+        await person.type("/[/absent]")
         await person.press("enter")
         await person.sees(r"Did not find \[/absent\]")
 

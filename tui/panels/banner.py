@@ -96,6 +96,8 @@ class Banner:
             doing = [self._doing(activity, now) for activity in snapshot.activities.values()]
             return line(Text("  ").join(doing)) if doing else line(("▶ ", BUSY), "getting ready")
         if snapshot.run.state is not State.FINISHED:
+            if snapshot.incidents and (last := snapshot.incidents[-1]).halts:
+                return line(("▲ ", DOUBT), f"{last.detail}; {last.action}")
             cause = "The controller died" if snapshot.run.state is State.INTERRUPTED else "It was stopped"
             return line(f"{cause}. What was recorded stands, and ", ("r", "bold"), " resumes the run.")
         if reasons:

@@ -54,11 +54,12 @@ def _node(name: str, samples: Sequence[NodeSample], label: int, room: int) -> Te
     if last.state is NodeState.LOCKED:
         return line(text, (f"{sign} locked by {last.holder or 'someone else'}", style))
     used = _used(last)
-    memory = "  mem    –" if used is None else f"  mem {used:4.0%}"
+    memory = "–" if used is None else f"{used:.0%}"
     if room >= 76:
-        memory += ("" if used is None else f", {size(last.available_bytes or 0)} available").ljust(21)
+        memory = (memory if used is None else f"{memory}, {size(last.available_bytes or 0)} available").ljust(24)
+    memory = f" mem {memory:<4}"
     busy = last.gpu.utilisation if last.gpu and last.state not in _TROUBLE else None
-    gpu = "" if not any(each.gpu for each in samples) else " gpu    –" if busy is None else f" gpu {busy:3.0f}%"
+    gpu = f" gpu {'–' if busy is None else f'{busy:.0f}%':<4}" if any(each.gpu for each in samples) else ""
     width = max(room - label - 13 - len(memory) - len(gpu), 0)
     chart = sparkline([_used(each) for each in samples[-width:]], width, 1)
     tight = used is not None and used >= TIGHT

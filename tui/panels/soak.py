@@ -18,7 +18,8 @@ def title(snapshot: Snapshot) -> Text:
 
 def lines(snapshot: Snapshot, width: int) -> list[Text]:
     last = snapshot.load[-1]
-    failures = sum(sample.failures for sample in snapshot.load)
+    result = snapshot.judgement.arm(last.arm).result(last.check)
+    failures = sum(each.case.outcome.red for each in result.cases) if result else 0
     state = line(
         (f"{span(last.stretch_seconds)} unbroken  ", FAINT),
         (f"✗ {counted(failures, 'failure')}" if failures else "", BAD),

@@ -27,7 +27,8 @@ sparkqual run RECIPE    qualify a change"""
 class HistoryScreen(Watching):
     AUTO_FOCUS = "Grid"
     BINDINGS = [
-        Binding("slash", "filter", "Filter"),
+        # With priority, so that fast typing after it cannot be taken for the keys below.
+        Binding("slash", "filter", "Filter", priority=True),
         Binding("escape", "unfilter", "Clear"),
         Binding("space", "mark", "Mark"),
         Binding("c", "compare", "Compare"),

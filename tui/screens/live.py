@@ -20,7 +20,7 @@ from sparkqual.tui.widgets.keys import Keys
 from sparkqual.tui.widgets.log_pane import LogPane
 from sparkqual.tui.widgets.page import Page
 from sparkqual.tui.widgets.sheet import Sheet
-from sparkqual.tui.wording import line
+from sparkqual.tui.wording import FAINT, line
 
 CURSOR_AT_REST = 0.08
 """The side panels wait this long, so that a key is answered first and a held key skips the cells that it passes."""
@@ -75,7 +75,6 @@ class LiveScreen(ArmKeys):
     def on_mount(self) -> None:
         self._show_facts()
         self._show_samples()
-        self._grid.place(*self._most_telling())
 
     def on_resize(self) -> None:
         self._show_facts()
@@ -123,6 +122,7 @@ class LiveScreen(ArmKeys):
         if sum(Grid.widths(heading, rows)) > room:
             heading, rows = matrix.table(snapshot, roomy=False)
         self._grid.show(heading, rows)
+        self._lead_the_cursor()
         self._sheets["timeline"].entitle(timeline.title(snapshot))
         events = timeline.lines(snapshot)
         self._sheets["timeline"].show(lambda width: events)
@@ -153,7 +153,8 @@ class LiveScreen(ArmKeys):
 
     def _show_cell(self) -> None:
         snapshot, at = self.snapshot, self.cell
-        self._sheets["caption"].show(lambda width: [line(" ", matrix.caption(snapshot, at))])
+        name = f" {at.arm} · {matrix.name(snapshot.run.outline, at.check)}  "
+        self._sheets["caption"].show(lambda width: [line((name, FAINT), matrix.caption(snapshot, at))])
         if self._wide:
             self._show_side()
 
@@ -169,13 +170,14 @@ class LiveScreen(ArmKeys):
     def _wide(self) -> bool:
         return self.app.size.width >= WIDE
 
-    def _most_telling(self) -> tuple[int, int]:
-        """Where the cursor starts: on what went wrong, or else on what is happening."""
-        snapshot = self.snapshot
-        entries = [
-            ("✗?▶✓–·".index(entry.sign), check is None, row, column)
-            for row, arm in enumerate(snapshot.judgement.arms)
-            for column, check in enumerate(self._columns, 1)
-            if (entry := matrix.entry(snapshot, arm, check))
+    def _lead_the_cursor(self) -> None:
+        """Until someone moves it, the cursor keeps to what went wrong, or else to what is happening."""
+        rank = {sign: rank for rank, sign in enumerate("✗▶?" if self.snapshot.live else "✗?")}
+        telling = [
+            (rank[text.plain[0]], row, column)
+            for row, cells in enumerate(self._grid.rows)
+            for column, text in enumerate(cells)
+            if column and text.plain[:1] in rank
         ]
-        return min(entries)[2:]
+        if telling and not self._grid.steered and min(telling)[1:] != (self._grid.row, self._grid.column):
+            self._grid.place(*min(telling)[1:])

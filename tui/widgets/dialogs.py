@@ -38,6 +38,9 @@ class Prompt(ModalScreen[str | None]):
             yield Input(self._value, compact=True, classes="body")
             yield Static(line(("enter accepts, esc cancels", FAINT)))
 
+    def on_mount(self) -> None:
+        self.set_focus(self.query_one(Input))
+
     def on_input_submitted(self, event: Input.Submitted) -> None:
         event.stop()
         self.dismiss(event.value)

@@ -45,6 +45,8 @@ class Grid(ScrollView, can_focus=True):
         super().__init__(id=id)
         self.row, self.column = 0, 1
         self.rows: Sequence[Row] = ()
+        self.steered = False
+        """Whether someone has moved the cursor."""
         self._cells = cells
         self._heading: Row = ()
         self._natural: list[int] = []
@@ -73,14 +75,17 @@ class Grid(ScrollView, can_focus=True):
         self.post_message(self.Moved())
 
     def action_move(self, rows: int, columns: int) -> None:
+        self.steered = True
         self.place(self.row + rows, self.column + columns)
 
     def action_page(self, pages: int) -> None:
-        self.place(self.row + pages * (self.size.height - 1), self.column)
+        self.action_move(pages * (self.size.height - 1), 0)
 
     def action_choose(self) -> None:
-        if self.rows:
-            self.post_message(self.Chosen())
+        self.post_message(self.Chosen())
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "choose" or bool(self.rows)
 
     def on_resize(self) -> None:
         self._reveal()
@@ -93,8 +98,8 @@ class Grid(ScrollView, can_focus=True):
             if edge <= point.x < edge + width:
                 column = index or column
             edge += width
-        self.place(point.y - 1 + self.scroll_offset.y, column)
-        if event.chain == 2:
+        self.action_move(point.y - 1 + self.scroll_offset.y - self.row, column - self.column)
+        if event.chain == 2 and self.rows:
             self.action_choose()
 
     def render_line(self, y: int) -> Strip:
@@ -110,12 +115,14 @@ class Grid(ScrollView, can_focus=True):
             text.stylize("bold")
         elif row < len(self.rows):
             for index, width in columns:
-                cell = line(" ", fitted(self.rows[row][index], width - 2), " ")
+                cell = line(" ", (fitted if index else _abridged)(self.rows[row][index], width - 2), " ")
                 if row == self.row and (index == self.column or not self._cells):
                     cell = line((cell.plain, "reverse"))
                 elif row == self.row and index == 0:
                     cell.stylize("bold")
                 text.append_text(cell)
+            if row == self.row and not self._cells:
+                text.append(" " * room, "reverse")
         text.truncate(room)
         return strip(self, text, room)
 
@@ -139,3 +146,10 @@ class Grid(ScrollView, can_focus=True):
     def _reveal(self) -> None:
         top = min(max(self.scroll_offset.y, self.row - max(self.size.height - 2, 0)), self.row)
         self.scroll_to(y=top, animate=False)
+
+
+def _abridged(name: Text, width: int) -> Text:
+    """Cut in the middle, since names that share a beginning differ at the end."""
+    if name.cell_len > width > 4:
+        name = line(name[: width // 2], "…", name[len(name) - (width - width // 2 - 1) :])
+    return fitted(name, width)

@@ -33,7 +33,7 @@ class Row(NamedTuple):
 
 class LogView(Widget, can_focus=True):
     BINDINGS = [
-        Binding("slash", "search", "Search"),
+        Binding("slash", "search", "Search", priority=True),
         Binding("n", "again(False)", "Next"),
         Binding("N", "again(True)", show=False),
         Binding("e", "error", "Error"),
@@ -122,19 +122,20 @@ class LogView(Widget, can_focus=True):
         self.following = not self.following
         self._fill()
 
-    def action_search(self) -> None:
+    async def action_search(self) -> None:
         def entered(text: str | None) -> None:
             if text:
                 self._seek(Query.of(text), self._before_view(), backward=False)
 
-        self.app.push_screen(Prompt("Search for"), entered)
+        # The app waits for the prompt, so that no fast typing is lost.
+        await self.app.push_screen(Prompt("Search for"), entered)
 
     def action_error(self) -> None:
         self._seek(ERRORS, None, backward=False)
 
-    def action_again(self, backward: bool) -> None:
+    async def action_again(self, backward: bool) -> None:
         if self._sought is None:
-            self.action_search()
+            await self.action_search()
         elif any(row.line == self.mark for row in self.rows):
             self._seek(self._sought, self.mark, backward=backward)
         elif self.rows:
