@@ -48,7 +48,7 @@ def lines(snapshot: Snapshot, width: int, height: int) -> list[Text]:
 def _node(name: str, samples: Sequence[NodeSample], label: int, room: int) -> Text:
     text = line(fitted(line(name), label), " ")
     if not samples:
-        return line(text, ("· not heard yet", FAINT))
+        return line(text, ("· not heard from", FAINT))
     last = samples[-1]
     sign, style = _STATES[last.state]
     if last.state is NodeState.LOCKED:

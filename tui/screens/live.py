@@ -20,7 +20,7 @@ from sparkqual.tui.widgets.keys import Keys
 from sparkqual.tui.widgets.log_pane import LogPane
 from sparkqual.tui.widgets.page import Page
 from sparkqual.tui.widgets.sheet import Sheet
-from sparkqual.tui.wording import FAINT, line
+from sparkqual.tui.wording import line
 
 CURSOR_AT_REST = 0.08
 """The side panels wait this long, so that a key is answered first and a held key skips the cells that it passes."""
@@ -153,8 +153,7 @@ class LiveScreen(ArmKeys):
 
     def _show_cell(self) -> None:
         snapshot, at = self.snapshot, self.cell
-        name = f" {at.arm} · {matrix.name(snapshot.run.outline, at.check)}  "
-        self._sheets["caption"].show(lambda width: [line((name, FAINT), matrix.caption(snapshot, at))])
+        self._sheets["caption"].show(lambda width: [line(" ", matrix.caption(snapshot, at))])
         if self._wide:
             self._show_side()
 
