@@ -17,12 +17,13 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 from statistics import median
 
-import asyncssh
-
 from benchmarks.benchy import benchy
 from sparkqual.orchestrator.checks import bench
 from sparkqual.orchestrator.client.engine import Engine
+from sparkqual.orchestrator.cluster.route import route_to
+from sparkqual.orchestrator.cluster.ssh import connect
 from sparkqual.orchestrator.spec.checks import BenchCheck
+from sparkqual.orchestrator.spec.hosts import Host, Ssh
 from tests.engine.stage import BareStage
 
 STREAMS, SHORT, LONG = 256, 32, 544
@@ -75,10 +76,10 @@ def serve(*args):
     asyncio.run(stub(*args))
 
 
-async def ours(address, port, config, output):
+async def ours(address, port, route, output):
     async with AsyncExitStack() as stack:
-        if config:
-            link = await stack.enter_async_context(asyncssh.connect("spark-1", config=[config]))
+        if route:
+            link = await stack.enter_async_context(await connect(route))
             address, port = "127.0.0.1", (await link.forward_local_port("127.0.0.1", 0, address, port)).get_port()
         engine = await stack.enter_async_context(Engine(f"http://{address}:{port}"))
         spec = BenchCheck(kind="bench", tokens=64, output=output, streams=[STREAMS], rounds=1)
@@ -123,8 +124,8 @@ def main():
     print("| Client | CPU µs a token | tokens/s |\n|---|---|---|")
     cost("sparkqual, direct", lambda output: asyncio.run(ours(address, port, None, output)), served)
     if args.rig:
-        config = args.rig / "ssh_config"
-        cost("sparkqual, through SSH", lambda output: asyncio.run(ours(address, port, config, output)), served)
+        route = route_to(Host(name="head", host="spark-1", ssh=Ssh(config=str(args.rig / "ssh_config"))))
+        cost("sparkqual, through SSH", lambda output: asyncio.run(ours(address, port, route, output)), served)
     if args.benchy:
         cost("llama-benchy, direct", theirs, served)
 

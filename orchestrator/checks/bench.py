@@ -26,6 +26,7 @@ _QUESTION = "Write a very long story that uses all of these words."
 _CLOCK_EVERY = 2.0
 _BUSY_PERCENT = 50
 _TEMPLATE_TOKENS = 128
+_SATURATED = 0.9
 
 
 class _Failed(Exception):
@@ -108,7 +109,7 @@ class _Bench:
             names = [f"{streams}-streams-{label}-{lane + 1}" + "-again" * retry for lane in range(streams)]
             keys = ["launch-{}-repeat-{}-{}".format(*stage.round, name) for name in names]
             bodies = [await stage.request(key, self._body) for key in keys]
-            since = time.monotonic()
+            since, spent = time.monotonic(), time.thread_time()
             post = partial(send, stage, prefill=spec.tokens * streams)
             sent = await asyncio.gather(*(post(name, Api.CHAT, body) for name, body in zip(names, bodies, strict=True)))
             # Only the ending is judged: made to run past its end, any model emits special tokens.
@@ -117,6 +118,9 @@ class _Bench:
                 break
             if await stage.commit(broken, since=since):
                 raise _Failed(broken)
+        seconds = time.monotonic() - since
+        if seconds > 1 and time.thread_time() - spent > _SATURATED * seconds:
+            self.doubt = f"the controller's CPU set the pace at {streams} streams, so the figures are not the engine's"
         return [each.reply for each in sent]
 
     async def _body(self) -> bytes:

@@ -14,8 +14,6 @@ from sparkqual.orchestrator.evidence.outcome import Outcome
 from sparkqual.orchestrator.evidence.serving import Exchange
 from sparkqual.orchestrator.spec.checks import Api, EngineCheck
 
-_QUOTED_CHARS = 300
-
 
 @dataclass(frozen=True)
 class Sent:
@@ -31,7 +29,7 @@ class Sent:
         if fault := reply.fault:
             if reply.over_context:
                 fault += ", over the engine's context"
-            said = f": {' '.join(reply.error.split())[:_QUOTED_CHARS]}" if reply.error and not self.private else ""
+            said = f": {reply.complaint}" if reply.error and not self.private else ""
             return self.case(name, Outcome.BLOCKED if reply.refused else Outcome.FAILED, fault + said)
         if token := leaked_token(reply, self.body):
             return self.case(name, Outcome.FAILED, "a special token leaked" + ("" if self.private else f": {token}"))

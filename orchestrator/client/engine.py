@@ -78,7 +78,7 @@ class Engine:
             if reply.status not in (400, 404, 405, 501):
                 break
         telling = next((reply for reply in replies if reply.status != 404), replies[0])
-        return ": ".join(filter(None, (telling.unfinished, telling.error[:300])))
+        return ": ".join(filter(None, (telling.unfinished, telling.complaint)))
 
     async def describe(self) -> LaunchDetail:
         """Find out afresh what is serving."""

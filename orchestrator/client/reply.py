@@ -12,6 +12,7 @@ _OVER_CONTEXT = re.compile(
     r"|(longer than|exceeds?) the (\w+ ){0,2}(context|max_model_len)|max_completion_tokens is too large"
 )
 _ERROR_CHARS = 2000
+_COMPLAINT_CHARS = 300
 
 
 @dataclass
@@ -80,6 +81,17 @@ class Reply:
     @property
     def first_token_seconds(self) -> float | None:
         return self.arrivals[0] - self.started if self.arrivals else None
+
+    @property
+    def complaint(self) -> str:
+        """The error on one short line, without its JSON wrapping."""
+        try:
+            said = json.loads(self.error)
+        except (ValueError, RecursionError):
+            said = self.error
+        for key in ("error", "message"):
+            said = (said.get(key) or said) if isinstance(said, dict) else said
+        return storable(" ".join((said if isinstance(said, str) else self.error).split())[:_COMPLAINT_CHARS])
 
     @property
     def over_context(self) -> bool:

@@ -82,7 +82,7 @@ class Sizer:
     async def _weigh(self, filler: str) -> int:
         used = await self._usage(filler)
         if isinstance(used, Reply):
-            said = f" ({used.unfinished}: {used.error[:300]})" if used.unfinished else ""
+            said = f" ({used.unfinished}: {used.complaint})" if used.unfinished else ""
             raise Unsized(f"the engine cannot count tokens, and reported no `usage` for a short prompt{said}")
         return used
 

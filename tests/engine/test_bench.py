@@ -1,3 +1,5 @@
+import time
+
 import pytest
 
 from sparkqual.orchestrator.checks import bench
@@ -65,3 +67,10 @@ async def test_an_error_fails_the_bench_unless_it_was_the_link(serve, lost_links
 
 async def test_a_reply_of_one_token_has_no_decode_rate(serve):
     assert (await bench.measure(spec(), await serve(Stub(lambda _: Answer("Hi"))))).outcome == "incomplete"
+
+
+async def test_a_saturated_controller_voids_the_figures(serve, monkeypatch):
+    monkeypatch.setattr(time, "thread_time", time.monotonic)
+    stub = Stub(lambda _: Answer(delay=0.25) if len(stub.asked) == 2 else PACED)
+    reading = await bench.measure(spec(), await serve(stub))
+    assert reading.outcome == "incomplete" and "controller's CPU" in reading.reason

@@ -95,7 +95,7 @@ def test_patterns(fails, phrase):
         (Answer(text=""), "failed", "empty"),
         (Answer(error="boom"), "failed", "inside HTTP 200"),
         (Answer(finish=None), "failed", "closing event"),
-        (Answer(status=500, error="boom"), "failed", "HTTP 500"),
+        (Answer(status=500, error="boom"), "failed", "HTTP 500: boom"),
         (Answer(text="Hi <|im_start|>"), "failed", "leaked: <|im_start|>"),
         (Answer(status=400, error="This model's maximum context length is 128 tokens"), "blocked", "over the engine's"),
         (
