@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import functools
 import json
 import os
 import socket
@@ -17,9 +18,9 @@ from .wire import BEAT, GREETING, Refusal, Settings, frame, read_frame
 
 UNHELD = 10
 """Seconds that a daemon with no lock and no controller stays."""
-AT_ONCE = ("ping", "lease", "leave", "start")
+AT_ONCE = ("ping", "lease", "leave", "start", "run")
 """Answered in the order of arrival, so that a job cannot start after the teardown that was sent behind it."""
-FENCED = ("start", "workshop")
+FENCED = ("start", "run", "workshop")
 """Requests that test the tenure again at the last moment."""
 
 
@@ -94,10 +95,11 @@ class Daemon:
             while request := read_frame(channel.requests):
                 if channel.epoch == self._epoch:
                     self._heard = time.monotonic()
+                work = functools.partial(self._carry_out, channel, *request)
                 if request[0]["do"] in AT_ONCE:
-                    self._answer(channel, *request)
+                    self._answer(channel, request[0], work)
                 else:
-                    _background(self._answer, channel, *request)
+                    _background(self._answer, channel, request[0], work)
         self._channels.discard(channel)
         channel.close()
 
@@ -106,11 +108,14 @@ class Daemon:
             channel.send(frame({"pulse": self._service.pulse()}))
             time.sleep(BEAT)
 
-    def _answer(self, channel: Channel, request: dict[str, Any], payload: bytes) -> None:
+    def _answer(self, channel: Channel, request: dict[str, Any], work: Callable[[], object]) -> None:
         reply: dict[str, object] = {"id": request["id"]}
         data = b""
         try:
-            result = self._carry_out(channel, request, payload)
+            result = work()
+            if callable(result):
+                _background(self._answer, channel, request, result)
+                return
             if isinstance(result, bytes):
                 result, data = None, result
             elif isinstance(result, tuple) and isinstance(result[-1], bytes):

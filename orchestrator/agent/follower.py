@@ -65,9 +65,8 @@ class Follower:
     def _copy_from(self, source: BinaryIO) -> None:
         status, at = os.fstat(source.fileno()), source.tell()
         rewritten = not self._changed and status.st_size == at and status.st_mtime_ns != self._mtime_ns
-        if at and (
-            rewritten or os.pread(source.fileno(), len(self._witness), at - len(self._witness)) != self._witness
-        ):
+        last_read = os.pread(source.fileno(), len(self._witness), at - len(self._witness))
+        if at and (rewritten or last_read != self._witness):
             if self._changed:
                 self._copy.write(b"\n")
             source.seek(0)

@@ -75,7 +75,14 @@ class Jobs:
         return any(not job.watcher and not job.killed for job in list(self._live.values()))
 
     def start(
-        self, job: str, command: Command, *, timeout: float | None, lingers: bool, watcher: bool, collect: str | None
+        self,
+        job: str,
+        command: Command,
+        *,
+        timeout: float | None = None,
+        lingers: bool = False,
+        watcher: bool = False,
+        collect: str | None = None,
     ) -> None:
         with self._mutex:
             stamp = disk.tick(".") if collect else 0
@@ -100,6 +107,18 @@ class Jobs:
             return known.status
         status: Status | None = disk.load(f"jobs/{job}.status")
         return status or self._status(job, None, "lost", 0, [])
+
+    def forget(self, name: str) -> None:
+        self._jobs.pop(name, None)
+        for path in (log_of(name), f"jobs/{name}.status"):
+            disk.remove(path)
+
+    def kill(self, name: str, killer: Killer) -> None:
+        with self._mutex:
+            if not (job := self._live.get(name)) or job.process.pid not in self._unreaped:
+                return
+            job.killed = job.killed or killer
+        processes.end(lambda process: self._of(job, process), grace=2)
 
     def condemn(self, killer: Killer, number: int) -> None:
         """Own up to the death of every running job, and only then signal them."""
@@ -154,7 +173,7 @@ class Jobs:
         if processes.LINUX and (leader := processes.look_up(job.process.pid)):
             with contextlib.suppress(OSError), open("leaders", "a") as leaders:
                 leaders.write(f"{self._boot} {leader.pid} {leader.started}\n")
-        alarm = threading.Timer(timeout, self._time_out, [job]) if timeout else None
+        alarm = threading.Timer(timeout, self.kill, [job.id, "timeout"]) if timeout else None
         if alarm:
             alarm.daemon = True
             alarm.start()
@@ -178,13 +197,6 @@ class Jobs:
         if not job.lingers:
             self._live.pop(job.id, None)
         job.done.set()
-
-    def _time_out(self, job: Job) -> None:
-        with self._mutex:
-            if job.process.pid not in self._unreaped:
-                return
-            job.killed = job.killed or "timeout"
-        processes.end(lambda process: self._of(job, process), grace=2)
 
     def _of(self, job: Job, process: processes.Process) -> bool:
         if process.session == job.process.pid:

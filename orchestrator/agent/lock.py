@@ -14,8 +14,13 @@ class Lock:
         self._file: int | None = None
 
     def take(self, path: str, holder: str) -> bool:
-        if self._file is not None:
-            return True
+        if self._file is None and not self._take(path):
+            return False
+        # Renaming over the lock file would break exclusion, so its holder is named beside the session.
+        disk.save("holder", {"lock": self.path, "holder": holder})
+        return True
+
+    def _take(self, path: str) -> bool:
         self.path = os.path.join(os.path.expanduser("~"), os.path.expanduser(path))
         # Closed on exec, so that no job can carry the lock off. NFS locks only a file that is open for writing.
         try:
@@ -28,8 +33,6 @@ class Lock:
             os.close(file)
             return False
         self._file = file
-        # Renaming over the lock file would break exclusion, so its holder is named beside the session.
-        disk.save("holder", {"lock": self.path, "holder": holder, "pid": os.getpid(), "boot": machine.boot_id()})
         return True
 
     def release(self) -> None:

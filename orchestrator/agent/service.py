@@ -4,6 +4,7 @@ import hashlib
 import os
 import threading
 import time
+from collections.abc import Callable
 from typing import Any
 
 from . import disk, machine, memory, pruning
@@ -119,7 +120,19 @@ class Service:
             self.hold(tenure)
             self.jobs.start(job, command, **options)
 
-    def do_wait(self, job: str) -> tuple[Status | None, bytes]:
+    def do_run(self, tenure: str, job: str, command: Command, **options: Any) -> Callable[[], object]:
+        """Start it now, and answer when it ends."""
+        self.do_start(tenure, job, command, **options)
+        return lambda: self._ending(job)
+
+    def do_forget(self, job: str) -> None:
+        """Let a job whose result is void be started again."""
+        self.jobs.forget(job)
+
+    def do_kill(self, job: str) -> None:
+        self.jobs.kill(job, "teardown")
+
+    def _ending(self, job: str) -> tuple[Status | None, bytes]:
         """The start of the log comes along, which spares a short job a second round trip."""
         return self.jobs.wait(job), self._logs.read(job, 0, FIRST_BYTES)
 

@@ -51,11 +51,12 @@ class Shelf:
     def find(self, key: str) -> Any:
         return disk.load(os.path.join(self._builds, key))
 
-    def put(self, key: str, build: dict[str, Any]) -> None:
+    def put(self, key: str, build: dict[str, Any], pinned: list[str]) -> None:
+        """Builds that are `pinned` stay, however many they are."""
         for folder in (self._builds, self._objects):
             os.makedirs(folder, exist_ok=True)
         disk.save(os.path.join(self._builds, key), build)
-        self._trim(key)
+        self._trim({key, *pinned})
         held = {"", *os.listdir(self._objects)}
         new = {out["sha256"]: path for path, out in build["outputs"].items() if out["sha256"] not in held}
         if sum(build["outputs"][path]["size"] for path in new.values()) < ROOM * shutil.disk_usage(self._objects).free:
@@ -93,12 +94,13 @@ class Shelf:
             os.unlink(path)
         return False
 
-    def _trim(self, newest: str) -> None:
+    def _trim(self, pinned: set[str]) -> None:
         builds = glob.glob(os.path.join(glob.escape(self._builds), "*"))
-        builds.sort(key=lambda path: (path.endswith(newest), os.path.getmtime(path)), reverse=True)
-        for path in builds[BUILDS:]:
+        builds.sort(key=lambda path: (os.path.basename(path) in pinned, os.path.getmtime(path)), reverse=True)
+        room = max(BUILDS, len(pinned) + 1)
+        for path in builds[room:]:
             os.unlink(path)
-        kept = filter(None, map(disk.load, builds[:BUILDS]))
+        kept = filter(None, map(disk.load, builds[:room]))
         used = {out["sha256"] for build in kept for out in build["outputs"].values()}
         for name in set(os.listdir(self._objects)) - used:
             os.unlink(os.path.join(self._objects, name))

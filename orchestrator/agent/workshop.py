@@ -50,10 +50,10 @@ class Workshop:
 
     def restore(self, key: str) -> bool:
         build = self._shelf.find(key)
-        if not build or (
-            build["tree"] != self.checkout.tree and build["outputs"].keys() & self.checkout.entries.keys()
-        ):
+        if not build:
             return False
+        if build["tree"] != self.checkout.tree and build["outputs"].keys() & self.checkout.entries.keys():
+            return False  # It rewrote source files, and those of another tree.
         before = self._ledger().get("spoiled", "")
         self._note(spoiled="putting a build back was cut short")
         if not self._shelf.restore(key, build["outputs"]):

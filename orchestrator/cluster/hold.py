@@ -10,6 +10,10 @@ from sparkqual.orchestrator.evidence.timeline import IncidentKind
 class Interrupted(Exception):
     """The infrastructure cut some work short. That is never a result."""
 
+    def __init__(self, cause: IncidentKind | None = None) -> None:
+        """`cause` is for when no hold was seen to end."""
+        self.cause = cause
+
 
 class Hold:
     def __init__(self, node: Node) -> None:

@@ -28,7 +28,8 @@ class Halt(Exception):
 
 
 class DiskFull(Halt):
-    pass
+    def __init__(self, node: str) -> None:
+        super().__init__(node, f"the disk of {node} is full", "make room there")
 
 
 class Node:
@@ -114,7 +115,7 @@ class Node:
     def _explained(self, refusal: Refusal) -> Exception:
         match refusal.kind:
             case "disk":
-                return DiskFull(self.name, f"the disk of {self.name} is full", "make room, or run `sparkqual prune`")
+                return DiskFull(self.name)
             case "system":
                 return Halt(self.name, f"on {self.name}, {refusal}", "put that right")
             case "superseded":

@@ -43,6 +43,8 @@ class Build(Fact):
     arm: str
     attempt: int
     node: str
+    tenure: str = ""
+    """The hold on the node under which this was proven. After any other, it must be proven again."""
     status: BuildStatus
     reason: str = ""
     tree: str | None = None

@@ -18,6 +18,7 @@ class Machine(Fact):
     hostname: str = ""
     user: str = ""
     home: str = ""
+    workdir: str = ""
     os: str = ""
     kernel: str = ""
     arch: str = ""
@@ -73,6 +74,7 @@ class Job(Fact):
     """A command was started on a node. `log` names its output in the record's log folder."""
 
     fact: Literal["job"] = "job"
+    id: str = ""
     arm: str
     attempt: int
     node: str
@@ -103,6 +105,8 @@ class Incident(Fact):
     detail: str
     action: str = ""
     """What was done about it."""
+    halts: bool = False
+    """The run could not go on, and `action` says what the user must do before resuming it."""
 
 
 class Cut(Fact):
@@ -134,6 +138,4 @@ class ArmClosed(Fact):
     fact: Literal["closed"] = "closed"
     arm: str
     launch: int = 1
-    identity: str = ""
-    """A digest of everything but the checks that the arm's results depend on. Equal digests allow reuse."""
     reused_from: int | None = None

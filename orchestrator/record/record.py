@@ -159,6 +159,12 @@ class Record:
         with self._database.writing() as connection:
             connection.execute(update(RunRow).where(col(RunRow.id) == run), {"handover": handover})
 
+    def claim_handover(self, run: int, handover: str) -> bool:
+        """Take a run's hold on the nodes away from it. Of several that try, one succeeds."""
+        unclaimed = update(RunRow).where(col(RunRow.id) == run, col(RunRow.handover) == handover)
+        with self._database.writing() as connection:
+            return bool(connection.execute(unclaimed, {"handover": None}).rowcount)
+
     def driver(self, run: int) -> int | None:
         return driver_of(self.home.run(run))
 

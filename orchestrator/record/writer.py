@@ -1,12 +1,13 @@
 """The one writer of a run. Commits happen on a thread of their own, several facts to a transaction."""
 
 import asyncio
+import contextlib
 import hashlib
 import queue
 import threading
 import time
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
 from pathlib import Path
 
@@ -35,10 +36,11 @@ class Writer:
         self.id = run.id
         self.mask = mask
         self.facts = list(run.facts)
-        self.listener: Callable[[AnyFact], None] | None = None
+        self.listener: Callable[[AnyFact | Sample], None] | None = None
         self._home, self._database, self._lock, self._header = home, database, lock, run
         self._queue: queue.SimpleQueue[Entry] = queue.SimpleQueue()
         self._urgent = threading.Event()
+        self._batching = threading.Lock()
         self._failure: Exception | None = None
         self._thread = threading.Thread(target=self._commit_until_closed, name="record", daemon=True)
         self._thread.start()
@@ -50,8 +52,8 @@ class Writer:
     def log(self, name: str) -> Path:
         return self._home.log(self.id, name)
 
-    def add(self, fact: AnyFact) -> None:
-        """Append a fact. It is durable after `flush`, or a moment later."""
+    def add(self, fact: AnyFact) -> AnyFact:
+        """Append a fact, and return it as masked. It is durable after `flush`, or a moment later."""
         if self._failure:
             raise self._failure
         fact = self.mask.model(fact)
@@ -59,12 +61,23 @@ class Writer:
         self.facts.append(fact)
         if self.listener:
             self.listener(fact)
+        return fact
+
+    @contextlib.contextmanager
+    def atomically(self) -> Iterator[None]:
+        """What is added inside is committed whole or not at all. Nothing may be awaited there."""
+        with self._batching:
+            yield
 
     def sample(self, sample: Sample) -> None:
         self._queue.put(sample)
+        if self.listener:
+            self.listener(sample)
 
-    def store_request(self, check: str, name: str, body: bytes, *, private: bool) -> None:
+    def store_request(self, check: str, name: str, body: bytes, *, private: bool) -> str:
+        """Returns the body's SHA-256."""
         self._queue.put(lambda connection: attach(connection, self.id, {name: body}, check=check, private=private))
+        return hashlib.sha256(body).hexdigest()
 
     def hand_over(self, handover: str | None) -> None:
         self._set(handover=handover)
@@ -98,7 +111,8 @@ class Writer:
             batch = [self._queue.get()]
             self._urgent.wait(LINGER)
             self._urgent.clear()
-            batch += [self._queue.get() for _ in range(self._queue.qsize())]
+            with self._batching:
+                batch += [self._queue.get() for _ in range(self._queue.qsize())]
             # After one failure nothing more is written: a record may be short, but never has a hole.
             if self._failure is None:
                 try:

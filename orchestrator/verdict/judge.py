@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from sparkqual.orchestrator.evidence.outcome import LAUNCH, Expect, Outcome
 from sparkqual.orchestrator.evidence.outline import Outline
 from sparkqual.orchestrator.evidence.run import AnyFact, Run, State
-from sparkqual.orchestrator.evidence.timeline import Machine, Note
+from sparkqual.orchestrator.evidence.timeline import Incident, Machine, Note
 from sparkqual.orchestrator.verdict.against import compared
 from sparkqual.orchestrator.verdict.caveats import caveats
 from sparkqual.orchestrator.verdict.expectations import weigh
@@ -83,15 +83,16 @@ def _doubts(run: Run, arms: Sequence[ArmJudgement]) -> Iterator[str]:
     finished = run.state is State.FINISHED
     if not finished:
         yield "the run is still going" if run.state is State.RUNNING else f"the run was {run.state}"
+        if (incidents := list(run.each(Incident))) and (last := incidents[-1]).halts:
+            yield f"{last.detail}: {last.action}"
     yield from (_prefixed(note) for note in run.each(Note) if note.doubts)
     undecided = [result for result in results if result.met is None]
     yield from (_account(result) for result in undecided if finished or not result.pending)
     if not finished or undecided:
         return
     yield from (f"{arm.name} did not run to its end" for arm in arms if not arm.closed)
-    if not any(
-        each.expected.outcome is Expect.PASS and each.check != LAUNCH and not each.reference for each in results
-    ):
+    passes = [each for each in results if each.expected.outcome is Expect.PASS]
+    if all(each.check == LAUNCH or each.reference for each in passes):
         yield "no check was expected to pass, so nothing was shown to work"
 
 

@@ -1,0 +1,100 @@
+"""Rules 4 and 5 for one arm: what an incident cuts short runs again, a limited number of times."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+from sparkqual.orchestrator.cluster.hold import Hold
+from sparkqual.orchestrator.conduct.context import Context
+from sparkqual.orchestrator.evidence.outcome import Outcome
+from sparkqual.orchestrator.evidence.timeline import CONTROLLER, Attempt, Cut, IncidentKind, Phase, Step
+
+TAKES_DOWN = (IncidentKind.REBOOT, IncidentKind.MEMORY)
+BY_WEIGHT = (IncidentKind.POWER_CYCLE, *TAKES_DOWN, IncidentKind.LOCK)
+
+
+@dataclass(frozen=True)
+class Work:
+    """The piece of an arm that is tried, and tried again, as a whole."""
+
+    phase: Phase
+    check: str | None = None
+    repeat: int = 1
+    case: str | None = None
+
+
+class GivenUp(Exception):
+    """A piece of work will not be done, and this stands as its outcome."""
+
+    def __init__(self, outcome: Outcome, reason: str) -> None:
+        super().__init__(reason)
+        self.outcome, self.reason = outcome, reason
+
+
+class Attempts:
+    def __init__(self, context: Context, arm: str, nodes: tuple[str, ...], launch: int) -> None:
+        self.context, self.arm, self.nodes, self.launch = context, arm, nodes, launch
+        self.work = Work(Phase.SYNC)
+        earlier = context.journal.of(Attempt, arm)
+        self.number = earlier[-1].attempt if earlier else 0
+        self._tenures = earlier[-1].tenures if earlier and earlier[-1].launch == launch else {}
+        if any(cut.attempt == self.number for cut in context.journal.of(Cut, arm)):
+            self._tenures = {}
+        outline = context.plan.outline
+        self.prefix = f"r{context.journal.writer.id}-a{[each.name for each in outline.arms].index(arm)}"
+        """Begins the ids of the arm's jobs. It is numbered, since names could run together."""
+
+    def unbroken(self, holds: Mapping[str, Hold]) -> bool:
+        """Whether these are the very holds that the latest attempt began with."""
+        return all(self._tenures.get(name) == hold.tenure for name, hold in holds.items())
+
+    async def holds(self, names: Collection[str]) -> dict[str, Hold]:
+        """Secure these nodes. If the last attempt was cut short, or relied on other holds, a new one begins."""
+        if CONTROLLER in names:
+            return {CONTROLLER: await self.context.controller()}
+        custody = self.context.custody
+        while not self.unbroken(holds := await custody.secure(names)):
+            whole = await custody.secure(self.nodes)
+            if not self.unbroken(whole):
+                self.number += 1
+                self._tenures = {name: hold.tenure for name, hold in whole.items()}
+                attempt = Attempt(arm=self.arm, attempt=self.number, launch=self.launch, tenures=self._tenures)
+                await self.context.journal.commit(attempt)
+        return holds
+
+    def enter(self, work: Work, nodes: Collection[str] | None = None) -> None:
+        self.work = work
+        step = Step(arm=self.arm, phase=work.phase, check=work.check, case=work.case, nodes=tuple(nodes or self.nodes))
+        self.context.journal.add(step)
+
+    def cuts(self, work: Work) -> list[Cut]:
+        return [
+            cut
+            for cut in self.context.journal.of(Cut, self.arm, work.check)
+            if (cut.phase, cut.check, cut.repeat, cut.case) == (work.phase, work.check, work.repeat, work.case)
+            and cut.launch == self.launch
+        ]
+
+    def allow(self, work: Work) -> None:
+        """Give up on work that has had all of its tries."""
+        causes = [cut.cause for cut in self.cuts(work) if cut.cause is not IncidentKind.CONTROLLER]
+        if len(causes) < self.context.plan.hosts.recovery.attempts:
+            return
+        if len(causes) >= 2 and all(cause in TAKES_DOWN for cause in causes):
+            how = "to its memory floor" if set(causes) == {IncidentKind.MEMORY} else "down"
+            raise GivenUp(Outcome.DOWN, f"it took a node {how} on each of {len(causes)} tries")
+        raise GivenUp(Outcome.INCOMPLETE, f"every try was cut short: {', '.join(causes)}")
+
+    def recovering(self) -> None:
+        self.context.journal.add(Step(arm=self.arm, phase=Phase.RECOVER, nodes=self.nodes))
+
+    async def cut(self, work: Work, holds: Mapping[str, Hold], attempt: int, cause: IncidentKind | None) -> None:
+        """Wait for the nodes, and record that `work` must run again. Nodes that fall together cost one try."""
+        for name in self.nodes:
+            await self.context.custody.nodes[name].answering()
+        endings = {hold.ended_by for hold in holds.values()}
+        cause = next((kind for kind in BY_WEIGHT if kind in endings), cause or IncidentKind.LINK)
+        if work.phase is not Phase.BUILD or not any(cut.attempt == attempt for cut in self.cuts(work)):
+            if attempt == self.number:
+                self._tenures = {}
+            cut = Cut(arm=self.arm, attempt=attempt, launch=self.launch, cause=cause, **vars(work))
+            await self.context.journal.commit(cut)

@@ -1,0 +1,84 @@
+"""Making a node's source folder equal to an arm's tree. Only the blobs that it lacks travel."""
+
+import asyncio
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from sparkqual.orchestrator.agent.wire import Refusal
+from sparkqual.orchestrator.cluster.hold import Hold
+from sparkqual.orchestrator.evidence.errors import RecordError
+from sparkqual.orchestrator.source.store import EMPTY_TREE, Store
+
+PARCEL = 1 << 20
+Piece = tuple[str, int, int, bool]
+
+
+@dataclass(frozen=True)
+class Workshop:
+    """A recipe's folder on one node."""
+
+    hold: Hold
+    recipe: str
+
+    async def ask(self, action: str, payload: bytes | None = None, /, **arguments: object) -> Any:
+        return (await self.exchange(action, payload, **arguments))[0]
+
+    async def exchange(self, action: str, payload: bytes | None = None, /, **arguments: object) -> tuple[Any, bytes]:
+        return await self.hold.exchange("workshop", payload, recipe=self.recipe, action=action, **arguments)
+
+
+async def deploy(shop: Workshop, store: Store, tree: str | None, keep: tuple[str, ...]) -> tuple[str | None, int]:
+    """Returns the id of the tree that the node's files then make, and the bytes sent."""
+    sent, wanted = 0, tree or EMPTY_TREE
+    for last_try in (False, True):
+        sent += await _send(shop, store, wanted, keep)
+        if (actual := await shop.ask("verify")) == wanted or last_try:
+            break
+        await shop.ask("discard")
+    return (tree if actual == wanted else actual), sent
+
+
+async def _send(shop: Workshop, store: Store, tree: str, keep: tuple[str, ...]) -> int:
+    sent = 0
+    for base in (await shop.ask("held"), None):
+        base, changes = await asyncio.to_thread(_changes, store, base, tree)
+        sent += len(changes)
+        if (needed := await shop.ask("aim", changes, tree=tree, base=base, keep=keep)) is not None:
+            break
+    else:
+        raise Refusal("bug", f"the entries of {tree} do not make that tree")
+    parcels = _parcels(store, needed)
+    while needed and (parcel := await asyncio.to_thread(next, parcels, None)):
+        await shop.ask("put", parcel[1], pieces=parcel[0])
+        sent += len(parcel[1])
+    return sent
+
+
+def _changes(store: Store, base: str | None, tree: str) -> tuple[str | None, bytes]:
+    if base == tree or tree == EMPTY_TREE:
+        return base if base == tree else None, b"{}"
+    try:
+        before = store.entries(base) if base and base != EMPTY_TREE else {}
+    except RecordError:  # Another controller sent that one, or it has been pruned here.
+        base, before = None, {}
+    entries = store.entries(tree)
+    changes = {path: entry for path, entry in entries.items() if before.get(path) != entry}
+    return base, json.dumps(dict.fromkeys(before.keys() - entries.keys()) | changes).encode()
+
+
+def _parcels(store: Store, blobs: list[str]) -> Iterator[tuple[list[Piece], bytes]]:
+    pieces: list[Piece] = []
+    data = bytearray()
+    for blob, content in store.blobs(blobs):
+        for offset in range(0, len(content) or 1, PARCEL):
+            piece = content[offset : offset + PARCEL]
+            pieces.append((blob, offset, len(piece), offset + PARCEL >= len(content)))
+            data += piece
+            # A large blob is staged in one file, so nothing may follow its end in a parcel that could be sent twice.
+            if len(data) >= PARCEL or offset:
+                yield pieces, bytes(data)
+                pieces, data = [], bytearray()
+    if pieces:
+        yield pieces, bytes(data)

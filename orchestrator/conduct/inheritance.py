@@ -1,0 +1,99 @@
+"""Taking over an earlier run's results, once the nodes have shown that they are as they were."""
+
+import contextlib
+import os
+import shutil
+
+from sparkqual.orchestrator.cluster.hold import Interrupted
+from sparkqual.orchestrator.conduct.context import Context
+from sparkqual.orchestrator.conduct.inputs import hash_inputs
+from sparkqual.orchestrator.evidence.build import Build
+from sparkqual.orchestrator.evidence.measurement import Committed, TripwireHits
+from sparkqual.orchestrator.evidence.run import AnyFact, Run
+from sparkqual.orchestrator.evidence.timeline import CONTROLLER, ArmClosed, Job, Machine, Note
+from sparkqual.orchestrator.plan.likeness import engine_difference
+from sparkqual.orchestrator.plan.plan import Plan
+from sparkqual.orchestrator.plan.reuse import choose
+
+_MACHINE = ("kernel", "driver", "gpu", "os", "arch", "home")
+
+
+async def inherit(context: Context, number: int) -> None:
+    plan, journal = context.plan, context.journal
+    run, earlier = context.record.run(number), Plan.model_validate_json(context.record.plan(number))
+    choices = choose(plan, earlier, run, benchmarks=context.options.reuse_benchmarks)
+    alike = {
+        name
+        for name, spec in plan.recipe.checks.items()
+        if spec == earlier.recipe.checks.get(name)
+        and plan.requests == earlier.requests
+        and any(each.check == name and not each.obstacle for each in choices)
+    }
+    await context.requests.inherit(number, alike)
+    facts: list[AnyFact] = []
+    lost: set[str] = set()
+    for arm in plan.outline.arms:
+        checks = {each.check for each in choices if each.arm == arm.name and not each.obstacle}
+        checks -= {
+            name for name in checks if plan.outline.check(name).engine and plan.outline.check(name).against in lost
+        }
+        if checks and (obstacle := await _changed(context, arm.name, run)):
+            facts.append(Note(arm=arm.name, text=f"nothing was reused from run {number}: {obstacle}"))
+            lost.add(arm.name)
+        elif checks:
+            same_engine = not engine_difference(plan, arm.name, earlier, arm.name)
+            facts += _taken(context, run, arm.name, checks, same_engine=same_engine)
+    with journal.writer.atomically():
+        for fact in facts:
+            journal.add(fact)
+    await journal.writer.flush()
+
+
+async def _changed(context: Context, arm: str, run: Run) -> str:
+    for then in run.each(Machine):
+        now = context.journal.machines[then.node]
+        if part := next((part for part in _MACHINE if getattr(then, part) != getattr(now, part)), None):
+            return f"the {part} of {then.node} has changed"
+    builds = {build.node: build for build in run.each(Build) if build.arm == arm and build.node != CONTROLLER}
+    for name, build in builds.items() if context.plan.recipe.inputs else ():
+        while True:
+            with contextlib.suppress(Interrupted):
+                inputs, _ = await hash_inputs(context, arm, (await context.custody.secure([name]))[name])
+                break
+        if inputs != build.inputs:
+            return f"the `inputs` on {name} have changed"
+    return ""
+
+
+def _taken(context: Context, run: Run, arm: str, checks: set[str], *, same_engine: bool) -> list[AnyFact]:
+    """A tripwire's hit comes along with any result of that engine, whichever check it fell in."""
+    outline = context.plan.outline
+    served = same_engine and any(outline.check(name).engine for name in checks)
+    whole = checks == set(outline.arm(arm).expect)
+    facts: list[AnyFact] = []
+    for fact in (fact for fact in run.facts if getattr(fact, "arm", None) == arm):
+        label = {"reused_from": getattr(fact, "reused_from", None) or run.id}
+        if (
+            (isinstance(fact, Build) and fact.status.proven)
+            or (isinstance(fact, Committed) and fact.check in checks)
+            or (isinstance(fact, ArmClosed) and whole)
+        ):
+            facts.append(fact.model_copy(update=label))
+        elif isinstance(fact, TripwireHits) and served:
+            facts.append(fact.model_copy(update=label | {"check": fact.check if fact.check in checks else None}))
+        elif isinstance(fact, Job) and (
+            fact.check in checks or (fact.check is None and (served or fact.role == "build"))
+        ):
+            _share(context, run.id, fact.log)
+            facts.append(fact.model_copy(update={"id": ""}))
+    return facts
+
+
+def _share(context: Context, run: int, log: str) -> None:
+    old, new = context.record.log(run, log), context.journal.writer.log(log)
+    if old.exists() and not new.exists():
+        new.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            os.link(old, new)
+        except OSError:
+            shutil.copyfile(old, new)

@@ -1,0 +1,307 @@
+"""An arm's engine: launched when a check first needs it, and again whenever it is lost."""
+
+import asyncio
+import contextlib
+import os
+import time
+from collections import Counter
+from collections.abc import AsyncIterator, Mapping
+
+from sparkqual.orchestrator.checks.kinds import KINDS
+from sparkqual.orchestrator.client.engine import Engine
+from sparkqual.orchestrator.cluster.hold import Hold, Interrupted
+from sparkqual.orchestrator.conduct.attempts import Attempts, GivenUp, Work
+from sparkqual.orchestrator.conduct.handover import Kept
+from sparkqual.orchestrator.conduct.launch import POLL, Died, Launch
+from sparkqual.orchestrator.conduct.preparation import Preparation
+from sparkqual.orchestrator.conduct.salvage import launch_of, unseen
+from sparkqual.orchestrator.conduct.verification import mismatches
+from sparkqual.orchestrator.evidence.measurement import CaseResult, Measurement, Reading
+from sparkqual.orchestrator.evidence.outcome import LAUNCH, Outcome
+from sparkqual.orchestrator.evidence.serving import LaunchDetail
+from sparkqual.orchestrator.evidence.timeline import Attempt, Incident, IncidentKind, Job, Note, Phase, Role, Step
+from sparkqual.orchestrator.spec.serve import Serve
+
+LAUNCHING = Work(Phase.LAUNCH, LAUNCH)
+CHECKUP = 60.0
+"""How long an engine that has just failed a case, or lost a link, has to show that it still works."""
+
+
+class Serving:
+    def __init__(self, attempts: Attempts, preparation: Preparation, client: Engine) -> None:
+        self.client = client
+        self.launch: Launch | None = None
+        self.in_flight: Counter[str] = Counter()
+        self.landed: set[str] = set()
+        """The requests that have ended since the logs were last read."""
+        self.suspect = False
+        """A failure may have left the engine dead or hung."""
+        self._attempts, self._preparation, self._context = attempts, preparation, attempts.context
+        self._serve = self._context.plan.recipe.serve or Serve()
+        self._arm = self._context.plan.outline.arm(attempts.arm)
+        checks = self._context.plan.recipe.checks
+        self._generates = any(KINDS[checks[name].kind].generates for name in self._arm.expect if name != LAUNCH)
+        self._sound_at = time.monotonic()
+        self._unfinished: str | None = None
+
+    @classmethod
+    @contextlib.asynccontextmanager
+    async def of(cls, attempts: Attempts, preparation: Preparation) -> AsyncIterator["Serving"]:
+        context = attempts.context
+        serve, scope = context.plan.recipe.serve or Serve(), context.scope(attempts.arm, context.head)
+        port = await context.custody.nodes[context.head].forward(scope.text(serve.host), scope.port)
+        key, model = (scope.text(each) if each else None for each in (serve.api_key, serve.model))
+        async with Engine(f"http://127.0.0.1:{port}", api_key=key, model=model, extra=serve.extra) as client:
+            serving = cls(attempts, preparation, client)
+            try:
+                yield serving
+            finally:
+                if serving.launch:
+                    await serving.launch.let_go()
+
+    async def ready(self) -> Launch:
+        """A launch that is serving. Gives up, for good, after one that failed."""
+        while True:
+            if failed := next((each for each in self._launches() if each.reading.outcome is not Outcome.PASSED), None):
+                raise GivenUp(Outcome.BLOCKED, f"the engine did not launch: {failed.reading.reason}")
+            if self.launch and await self._fit(self.launch):
+                return self.launch
+            await self.tear_down()
+            await self._launch()
+
+    async def rejoin(self) -> None:
+        """Pick up the engine that an earlier controller of this run left, or account for its end."""
+        arm, journal = self._arm.name, self._context.journal
+        since = [fact for fact in journal.since(arm, Phase.TEARDOWN) if getattr(fact, "arm", arm) in (arm, None)]
+        since = [fact for fact in since if not getattr(fact, "reused_from", None)]
+        if self.launch or not (
+            jobs := [fact for fact in since if isinstance(fact, Job) and fact.role is Role.RANK and fact.id]
+        ):
+            return
+        name, holds = launch_of(jobs[-1]), await self._context.custody.secure(self._attempts.nodes)
+        if not self._attempts.unbroken(holds) or any(
+            isinstance(fact, Attempt) for fact in since[since.index(jobs[-1]) :]
+        ):
+            rebooted = any(isinstance(fact, Incident) and fact.kind is IncidentKind.REBOOT for fact in since)
+            for phrase in await unseen(self._context.plan, since, name, self._context.custody.nodes):
+                journal.add(Note(arm=arm, text=f"while no controller was watching, {phrase}", doubts=not rebooted))
+            await journal.commit(Step(arm=arm, phase=Phase.TEARDOWN, nodes=self._attempts.nodes))
+        elif not any(isinstance(fact, Measurement) and fact.check == LAUNCH for fact in since):
+            self._unfinished = name
+        else:
+            steps = [fact for fact in since if isinstance(fact, Step) and fact.check]
+            self._attempts.work = Work(Phase.CHECK, steps[-1].check) if steps else LAUNCHING
+            results = [fact for fact in since if isinstance(fact, CaseResult | Measurement)]
+            explained = bool(results) and _outcome(results[-1]) is not Outcome.PASSED
+            if (death := await self._pick_up(name, holds)) and not explained:
+                journal.add(Note(arm=arm, text=f"while no controller was watching, {death.reason}", doubts=True))
+
+    async def adopt(self, kept: Kept, holds: Mapping[str, Hold]) -> bool:
+        """Take over an engine that an earlier run kept up. Its logs are read from their start."""
+        self._attempts.enter(LAUNCHING)
+        began = time.monotonic()
+        await self._pick_up(kept.launch, holds, between=True)
+        if self.launch is None or not await self._fit(self.launch):
+            await self.tear_down()
+            return False
+        self.launch.watch.between = False
+        detail = (await self.client.describe()).model_copy(update={"warm_from": kept.run})
+        await self._record(Reading(outcome=Outcome.PASSED, reason="the engine was warm", detail=detail), began)
+        return True
+
+    async def recover(self, holds: Mapping[str, Hold]) -> None:
+        """Stop the surviving ranks, unless only a link was lost and the engine may have come through."""
+        vigils = self._context.custody.vigils
+        if any(not hold.intact or vigils[name].abandoned for name, hold in holds.items()):
+            await self.tear_down()
+        self.suspect = True
+
+    async def conclude(self, *, keep: float) -> Kept | None:
+        """Read the logs to their end, and then tear down, or leave the engine for `keep` seconds."""
+        if launch := self.launch:
+            launch.watch.between = True
+            served = all(each.reading.outcome is Outcome.PASSED for each in self._launches())
+            try:
+                await launch.settle(thorough=served)
+                launch.raise_if_dead()
+            except Interrupted:
+                keep = 0
+            except Died as death:
+                if served and not self.suspect and not launch.troubled_since(self._sound_at):
+                    reading = Reading(outcome=death.outcome, reason=f"after the last check, {death}", exit=death.exit)
+                    await self._record(reading, time.monotonic(), first=death.node)
+                served = False
+            if keep and self._serve.steps:
+                await launch.let_go()
+                await launch.copy_logs()
+                tenures = {name: hold.tenure for name, hold in launch.holds.items()}
+                run, until = self._context.journal.writer.id, time.time() + keep
+                return Kept(
+                    run=run, arm=self._arm.name, launch=launch.name, served=served, tenures=tenures, until=until
+                )
+        await self.tear_down()
+        return None
+
+    async def tear_down(self) -> None:
+        if (launch := self.launch) is None:
+            return
+        self.launch, self.suspect = None, False
+        await launch.let_go()
+        # On disk before the first kill, so that no later controller reads our own work as a crash.
+        self._attempts.enter(Work(Phase.TEARDOWN))
+        await self._context.journal.writer.flush()
+        if fouled := await launch.tear_down():
+            self._context.custody.fouled |= fouled
+            text = f"the teardown is unproven: {next(iter(fouled.values()))}"
+            self._context.journal.add(Note(arm=self._arm.name, text=text, doubts=True))
+
+    def _launches(self) -> list[Measurement]:
+        measurements = self._context.journal.of(Measurement, self._arm.name, LAUNCH)
+        return [each for each in measurements if each.launch == self._attempts.launch]
+
+    def _new(self, name: str, holds: Mapping[str, Hold]) -> Launch:
+        self.launch = Launch(self._attempts, holds, name, self._suspects)
+        return self.launch
+
+    def _suspects(self) -> list[str]:
+        self.in_flight, landed, self.landed = +self.in_flight, self.landed, set()
+        return sorted({*self.in_flight, *landed})[:64]
+
+    async def _pick_up(self, name: str, holds: Mapping[str, Hold], *, between: bool = False) -> Died | None:
+        launch, self.suspect = self._new(name, holds), True
+        launch.watch.between = between
+        try:
+            with contextlib.suppress(Died):
+                await launch.start(rejoin=True)
+            await launch.settle(thorough=True)
+            launch.raise_if_dead()
+        except Interrupted:
+            await self.tear_down()
+        except Died as death:
+            return death
+        return None
+
+    async def _fit(self, launch: Launch) -> bool:
+        """An engine that dies with no such excuse is not replaced in silence: the next check finds it dead."""
+        if not self.suspect and not launch.troubled_since(self._sound_at):
+            return all(hold.intact for hold in launch.holds.values())
+        return await self.works(launch)
+
+    async def works(self, launch: Launch) -> bool:
+        try:
+            while launch.troubled_since(began := time.monotonic()):
+                await launch.guard(asyncio.sleep(POLL))
+            async with asyncio.timeout(min(CHECKUP, self._serve.timeout)):
+                if await launch.guard(self._unready()):
+                    return False
+            await launch.settle(thorough=True)
+            launch.raise_if_dead()
+        except (Interrupted, Died, TimeoutError):
+            return False
+        self.suspect, self._sound_at = False, began
+        return True
+
+    async def answers(self) -> bool:
+        return await self.client.answers(self._serve.ready)
+
+    async def account(self, death: Died) -> str:
+        """Who sent a SIGKILL, as far as the evidence goes."""
+        if death.exit != 137:
+            return death.reason
+        node = self._context.custody.nodes[death.node]
+        _, kernel = await node.ask("last_words", boot=node.pulse["boot"])
+        if kills := [line for line in kernel or () if "Out of memory" in line]:
+            return f"{death.reason}, and the kernel log says: {kills[-1][:200]}"
+        log = "the kernel log is unreadable" if kernel is None else "the kernel log shows no out-of-memory kill"
+        return f"{death.reason}: something other than sparkqual killed it, and {log}"
+
+    async def _unready(self) -> str:
+        if not await self.answers():
+            return f"{self._serve.ready} did not answer"
+        return (await self.client.generates() or "") if self._generates else ""
+
+    async def _launch(self) -> None:
+        attempts, began = self._attempts, time.monotonic()
+        try:
+            attempts.allow(LAUNCHING)
+            holds = await self._preparation.ready(attempts.nodes)
+        except GivenUp as given_up:
+            return await self._record(Reading(outcome=given_up.outcome, reason=given_up.reason), began)
+        name, self._unfinished, attempt = self._unfinished, None, attempts.number
+        launch = self._new(name or f"{attempts.prefix}-engine{os.urandom(4).hex()}", holds)
+        attempts.enter(LAUNCHING)
+        self._sound_at = began = time.monotonic()
+        try:
+            reading, first = await self._bring_up(launch, fresh=name is None)
+            await launch.settle(thorough=False)
+            if reading.outcome is not Outcome.PASSED and launch.troubled_since(began):
+                raise Interrupted
+            await self._record(reading, began, first)
+        except Interrupted as interruption:
+            await self.tear_down()
+            attempts.recovering()
+            await attempts.cut(LAUNCHING, holds, attempt, interruption.cause)
+        return None
+
+    async def _bring_up(self, launch: Launch, *, fresh: bool) -> tuple[Reading, str | None]:
+        """The launch's reading, and the node whose log tells of it best."""
+        serve, began, waiting_for = self._serve, time.monotonic(), "a step did not finish"
+        try:
+            async with asyncio.timeout(serve.timeout):
+                if fresh:
+                    await launch.make_room()
+                await launch.start()
+                while waiting_for := await launch.guard(self._unready()):
+                    if not serve.steps and not self._launches() and not await self._port_open(launch):
+                        raise GivenUp(Outcome.BLOCKED, "there is no engine to attach to: nothing listens on its port")
+                    await launch.guard(asyncio.sleep(min(1, max(POLL, (time.monotonic() - began) / 20))))
+            detail = await launch.guard(self.client.describe()) if self._generates else LaunchDetail()
+            await self._verify(launch)
+        except Died as death:
+            outcome = Outcome.BLOCKED if death.exit in (126, 127) else death.outcome
+            return Reading(outcome=outcome, reason=await self.account(death), exit=death.exit), death.node
+        except GivenUp as given_up:
+            return Reading(outcome=given_up.outcome, reason=given_up.reason), None
+        except TimeoutError:
+            reason = f"not ready within {serve.timeout:g} s: {waiting_for or 'no generation finished'}"
+            return Reading(outcome=Outcome.INCOMPLETE, reason=reason), self._context.head
+        detail = detail.model_copy(update={"seconds": time.monotonic() - began})
+        return Reading(outcome=Outcome.PASSED, detail=detail), None
+
+    async def _port_open(self, launch: Launch) -> bool:
+        scope = self._context.scope(self._arm.name, self._context.head)
+        host = scope.text(self._serve.host)
+        return host != "localhost" or bool(
+            await launch.holds[scope.node.name].ask("port_open", hosts=[host], port=scope.port)
+        )
+
+    async def _verify(self, launch: Launch) -> None:
+        if self._serve.verify:
+            wrong = await launch.guard(mismatches(self._context, self._arm.name, launch.holds, self._serve.verify))
+            for node, reason in wrong.items():
+                self._preparation.doubt(node, reason)
+            for node, reason in wrong.items():
+                raise GivenUp(Outcome.BLOCKED, f"the arm is unconfirmed on {node}: {reason}")
+
+    async def _record(self, reading: Reading, began: float, first: str | None = None) -> None:
+        launch, pattern = self.launch, self._arm.expect[LAUNCH].log
+        bad = launch is not None and (reading.outcome is not Outcome.PASSED or bool(launch.watch.fatal_hits))
+        sources = sorted(launch.watch.sources, key=lambda source: source.hold.name != first) if launch else []
+        await self._context.journal.commit(
+            Measurement(
+                arm=self._arm.name,
+                check=LAUNCH,
+                launch=self._attempts.launch,
+                attempt=self._attempts.number,
+                nodes=self._attempts.nodes,
+                reading=reading,
+                seconds=time.monotonic() - began,
+                logs=tuple(source.log for source in sources),
+                matched=pattern if launch and bad and pattern and await launch.watch.matches(pattern, {}) else None,
+                excerpt=await launch.explanation(first) if launch and bad else "",
+            )
+        )
+
+
+def _outcome(result: CaseResult | Measurement) -> Outcome:
+    return result.case.outcome if isinstance(result, CaseResult) else result.reading.outcome

@@ -1,0 +1,57 @@
+"""`stop`: ending a run from outside, whoever drives it or however it was left."""
+
+import asyncio
+import contextlib
+import os
+import signal
+import time
+
+from sparkqual.orchestrator.conduct.handover import Handover
+from sparkqual.orchestrator.conduct.keeping import kept_up, vacate
+from sparkqual.orchestrator.evidence.run import State
+from sparkqual.orchestrator.evidence.timeline import Phase, Step
+from sparkqual.orchestrator.record.masking import Mask
+from sparkqual.orchestrator.record.record import Record
+
+
+def stop(record: Record, number: int | None) -> list[str]:
+    """Returns what was done. With no number: the latest run, or else any engine that is kept up."""
+    run = record.run(number)
+    if run.state is State.RUNNING:
+        _signal_driver(record, run.id)
+        if (run := record.run(run.id)).state is State.STOPPED:
+            return [f"run {run.id} is stopped"]
+    if run.state is State.INTERRUPTED:
+        return _stop_orphan(record, run.id)
+    news = []
+    for kept, stored, _ in kept_up(record):
+        if number in (None, kept) and record.claim_handover(kept, stored):
+            news += asyncio.run(vacate(record, kept, Handover.model_validate_json(stored)))
+            news.append(f"the engine that run {kept} kept up is stopped")
+    return news or [f"run {run.id} has {'finished' if run.state is State.FINISHED else 'stopped'} already"]
+
+
+def _signal_driver(record: Record, number: int) -> None:
+    while (driver := record.driver(number)) == 0:
+        time.sleep(0.01)
+    if driver:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(driver, signal.SIGTERM)
+            os.kill(driver, signal.SIGCONT)  # It may have been suspended.
+    while record.driver(number) is not None:
+        time.sleep(0.05)
+
+
+def _stop_orphan(record: Record, number: int) -> list[str]:
+    writer, state = record.take_over(number, Mask()), State.INTERRUPTED
+    try:
+        news = []
+        if stored := record.handovers().get(number):
+            handover = Handover.model_validate_json(stored)
+            record.hand_over(number, handover.model_copy(update={"epoch": handover.epoch + 1}).model_dump_json())
+            news = asyncio.run(vacate(record, number, handover))
+        writer.add(Step(phase=Phase.DONE))
+        state = State.STOPPED
+        return [*news, f"run {number} is stopped"]
+    finally:
+        writer.close(state)

@@ -1,0 +1,86 @@
+"""`--keep-up`: taking over the engine that an earlier run left serving, or ending it."""
+
+from typing import TYPE_CHECKING
+
+from sparkqual.orchestrator.cluster.hold import Interrupted
+from sparkqual.orchestrator.conduct.attempts import Attempts
+from sparkqual.orchestrator.conduct.context import Context
+from sparkqual.orchestrator.conduct.handover import Kept
+from sparkqual.orchestrator.conduct.jobs import clear
+from sparkqual.orchestrator.conduct.preparation import Preparation
+from sparkqual.orchestrator.conduct.salvage import unseen
+from sparkqual.orchestrator.evidence.build import Build, BuildStatus
+from sparkqual.orchestrator.evidence.timeline import Note
+from sparkqual.orchestrator.plan.likeness import engine_difference
+from sparkqual.orchestrator.plan.plan import Plan
+
+if TYPE_CHECKING:
+    from sparkqual.orchestrator.conduct.serving import Serving
+
+
+async def adopt_or_end(attempts: Attempts, preparation: Preparation, serving: "Serving") -> None:
+    context = attempts.context
+    if (kept := context.handover.kept) is None:
+        return
+    try:
+        why_not = await _obstacle(attempts, preparation, kept)
+        if not why_not:
+            holds = await attempts.holds(attempts.nodes)
+            for build in _builds(context, kept).values():
+                status = BuildStatus.REUSED if build.artifacts else BuildStatus.SOURCE
+                proof = build.model_dump(include={"node", "tree", "inputs", "artifacts", "must_log"})
+                preparation.record(
+                    Build(arm=attempts.arm, attempt=0, tenure=holds[build.node].tenure, status=status, **proof)
+                )
+            _forget(context)
+            if await serving.adopt(kept, holds):
+                return
+            why_not = "it no longer works"
+    except Interrupted:
+        why_not = "a node was lost"
+    context.journal.add(Note(arm=attempts.arm, text=f"the engine that run {kept.run} kept up was not used: {why_not}"))
+    await end(context)
+
+
+async def end(context: Context) -> None:
+    """A tripwire that fired while the engine was kept is held against any arm that is the same engine."""
+    if (kept := context.handover.kept) is None:
+        return
+    earlier, facts = Plan.model_validate_json(context.record.plan(kept.run)), context.record.run(kept.run).facts
+    for phrase in await unseen(earlier, facts, kept.launch, context.custody.nodes):
+        twins = [
+            arm.name for arm in context.plan.arms if not engine_difference(context.plan, arm.name, earlier, kept.arm)
+        ]
+        text = f"while run {kept.run} kept {kept.arm} up, {phrase}"
+        context.journal.add(Note(arm=twins[0] if twins else None, text=text, doubts=bool(twins)))
+    await clear((await context.custody.secure(context.custody.nodes)).values())
+    _forget(context)
+
+
+async def _obstacle(attempts: Attempts, preparation: Preparation, kept: Kept) -> str:
+    context = attempts.context
+    holds = await context.custody.secure(attempts.nodes)
+    if not kept.served:
+        return "it was not serving"
+    if {name: hold.tenure for name, hold in holds.items()} != kept.tenures:
+        return "its time ran out, or a node rebooted"
+    if context.plan.outline.arm(attempts.arm).rebuild or attempts.launch > 1:
+        return "the arm asks for a fresh start"
+    earlier = Plan.model_validate_json(context.record.plan(kept.run))
+    if difference := engine_difference(context.plan, attempts.arm, earlier, kept.arm):
+        return difference
+    builds = _builds(context, kept)
+    for name, hold in holds.items():
+        if name not in builds or not await preparation.still_holds(hold, builds[name]):
+            return f"the source, the artifacts or the `inputs` on {name} have changed"
+    return ""
+
+
+def _builds(context: Context, kept: Kept) -> dict[str, Build]:
+    builds = context.record.run(kept.run).each(Build)
+    return {build.node: build for build in builds if build.arm == kept.arm and build.node in kept.tenures}
+
+
+def _forget(context: Context) -> None:
+    context.handover = context.handover.model_copy(update={"kept": None})
+    context.journal.writer.hand_over(context.handover.model_dump_json())

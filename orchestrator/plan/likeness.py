@@ -1,0 +1,81 @@
+"""Whether work under one plan would be the same work under another. Each answer is a reason, or empty for alike."""
+
+from sparkqual.orchestrator.evidence.outcome import LAUNCH
+from sparkqual.orchestrator.evidence.timeline import CONTROLLER
+from sparkqual.orchestrator.plan.plan import Plan
+from sparkqual.orchestrator.plan.scope import scope_for
+from sparkqual.orchestrator.spec.model import Spec
+from sparkqual.orchestrator.spec.names import TemplateError
+from sparkqual.orchestrator.spec.values import OPENER
+
+
+def arm_difference(plan: Plan, arm: str, earlier: Plan, twin: str) -> str:
+    """In what every check of an arm depends on."""
+
+    def parts(plan: Plan, arm: str) -> dict[str, object]:
+        recipe, hosts = plan.recipe, plan.hosts
+        return {
+            "the recipe's name": recipe.name,
+            "the set of nodes": [(node.name, node.host, node.address, hosts.workdir_of(node)) for node in hosts.nodes],
+            "the source tree": plan.outline.arm(arm).tree,
+            "`env`": _rendered(plan, arm, plan.arm(arm).env),
+            "`build`": _rendered(plan, arm, [recipe.build, recipe.containers]),
+            "`inputs`": _rendered(plan, arm, recipe.inputs),
+        }
+
+    return _first(parts(plan, arm), parts(earlier, twin))
+
+
+def engine_difference(plan: Plan, arm: str, earlier: Plan, twin: str) -> str:
+    """In what an arm's running engine depends on."""
+
+    def parts(plan: Plan, arm: str) -> dict[str, object]:
+        return {"`serve`": _rendered(plan, arm, plan.recipe.serve), "`tripwires`": plan.recipe.tripwires}
+
+    return arm_difference(plan, arm, earlier, twin) or _first(parts(plan, arm), parts(earlier, twin))
+
+
+def check_difference(plan: Plan, arm: str, earlier: Plan, check: str) -> str:
+    if arm not in (each.name for each in earlier.arms) or check not in earlier.outline.arm(arm).expect:
+        return "it was not part of that run"
+    if check == LAUNCH or plan.recipe.checks[check].needs_engine:
+        if plan.outline.attached:
+            return "nothing is known of what an attached engine runs"
+        difference = engine_difference(plan, arm, earlier, arm)
+    else:
+        difference = arm_difference(plan, arm, earlier, arm)
+
+    def parts(plan: Plan) -> dict[str, object]:
+        spec = plan.recipe.checks.get(check)
+        return {
+            "the check": _rendered(plan, arm, spec),
+            "its `requests` file": plan.requests.get(getattr(spec, "requests", None) or ""),
+            "the `log` that it is expected to match": plan.outline.arm(arm).expect[check].log,
+        }
+
+    return difference or _first(parts(plan), parts(earlier))
+
+
+def _first(now: dict[str, object], then: dict[str, object]) -> str:
+    return next((f"{part} differs" for part in now if now[part] != then[part]), "")
+
+
+def _rendered(plan: Plan, arm: str, value: object) -> object:
+    """Templates are compared as each node would see them, so that a var matters only where it is used."""
+    if isinstance(value, Spec):
+        value = value.model_dump()
+    if isinstance(value, dict):
+        return {key: _rendered(plan, arm, item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_rendered(plan, arm, item) for item in value]
+    if not isinstance(value, str) or OPENER not in value:
+        return value
+    return [value, *(_text(plan, arm, node, value) for node in (CONTROLLER, *(each.name for each in plan.hosts.nodes)))]
+
+
+def _text(plan: Plan, arm: str, node: str, template: str) -> object:
+    scope = scope_for(plan, arm, node, path="")
+    try:
+        return scope.text(template)
+    except TemplateError:  # It names what this node lacks, or what only its own step's `env` holds.
+        return scope.vars, scope.node.vars
