@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/ready
+
+.PHONY: demo test lint bench chaos screenshot
+
+demo: $(READY)
+	$(BIN)/sparkqual demo
+
+test: $(READY)
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal -q $(ARGS)
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# These two need root, for the rig.
+bench: $(READY)
+	$(BIN)/python -m benchmarks.run $(ARGS)
+
+chaos: $(READY)
+	$(BIN)/python -m benchmarks.chaos $(ARGS)
+
+screenshot: $(READY)
+	$(BIN)/python benchmarks/screenshot.py
+
+# Debian's python3 comes without ensurepip, so a pip from outside fills the environment where there is none inside.
+$(READY): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv || $(PYTHON) -m venv --without-pip .venv
+	pip="$(BIN)/python -m pip"; $$pip --version >/dev/null 2>&1 || pip="$(PYTHON) -m pip --python $(BIN)/python"; \
+		$$pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@

@@ -1,0 +1,95 @@
+"""A run in plain words, for a terminal or a mail. Unlike a report, it names the nodes."""
+
+import re
+from collections.abc import Iterator
+
+import typer
+
+from sparkqual.orchestrator.evidence.build import Build
+from sparkqual.orchestrator.evidence.run import Run, State
+from sparkqual.orchestrator.evidence.timeline import Incident
+from sparkqual.orchestrator.verdict.judgement import ArmJudgement, Judgement, Result, Verdict
+
+_COLOURS = {Verdict.QUALIFIED: "green", Verdict.REJECTED: "red", Verdict.INCONCLUSIVE: "yellow"}
+_MARKS = {True: ("✓", "green"), False: ("✗", "red"), None: ("?", "yellow")}
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+MAILED = 8
+
+
+def plain(text: str, width: int = 400) -> str:
+    """One line of someone else's text, which can move no cursor."""
+    text = _CONTROL.sub(" ", text)
+    return text if len(text) <= width else f"{text[: width - 1]}…"
+
+
+def span(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s" if seconds >= 10 else f"{seconds:.1f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def headline(run: Run, judgement: Judgement) -> str:
+    verdict = typer.style(judgement.verdict, fg=_COLOURS[judgement.verdict], bold=True)
+    remarks = ["partial"] * judgement.partial + [run.state.value] * (run.state is not State.FINISHED)
+    took = f" in {span(run.ended - run.started)}" if run.ended else ""
+    aside = f" ({', '.join(remarks)})" if remarks else ""
+    return f"run {run.id}, {run.outline.recipe}: {verdict}{aside}{took}"
+
+
+def in_full(run: Run, judgement: Judgement) -> Iterator[str]:
+    if run.outline.title:
+        yield plain(run.outline.title)
+    width = max(len(result.check) for result in judgement.results)
+    for arm in judgement.arms:
+        yield f"\n{typer.style(arm.name, bold=True)}{_about(arm)}"
+        yield from (_line(result, width) for result in arm.results)
+        for total in arm.tripwires:
+            yield f"  ! tripwire {total.name}: {total.count:,} on {total.node}"
+    yield ""
+    yield from _incidents(run)
+    yield from (f"warning: {plain(warning)}" for warning in judgement.warnings)
+    yield from (f"left out: {plain(phrase)}" for phrase in run.outline.left_out)
+    yield headline(run, judgement)
+    yield from (f"  {plain(reason)}" for reason in judgement.reasons)
+
+
+def in_brief(run: Run, judgement: Judgement) -> Iterator[str]:
+    """Nothing at all for a qualified run without incidents."""
+    # The resident engine's trouble comes first, whatever else is cut.
+    incidents = sorted(_incidents(run), key=lambda line: not line.startswith("resident"))
+    if judgement.verdict is Verdict.QUALIFIED and not incidents:
+        return
+    yield headline(run, judgement)
+    for lines in (list(map(plain, judgement.reasons)), incidents):
+        yield from (f"  {line}" for line in lines[:MAILED])
+        if len(lines) > MAILED:
+            yield f"  and {len(lines) - MAILED} more"
+    yield f"More: sparkqual show {run.id}"
+
+
+def of_incident(incident: Incident) -> str:
+    return plain(f"{incident.kind}: {incident.detail}" + (f" → {incident.action}" if incident.action else ""), 600)
+
+
+def of_build(build: Build) -> str:
+    took = f" in {span(build.seconds)}" if build.seconds else ""
+    return plain(f"{build.status}{took}" + (f": {build.reason}" if build.reason else ""))
+
+
+def _incidents(run: Run) -> list[str]:
+    return [of_incident(incident) for incident in run.each(Incident)]
+
+
+def _about(arm: ArmJudgement) -> str:
+    statuses = dict.fromkeys(build.status.value for build in arm.builds if build.status != "source")
+    notes = [f"build {', '.join(statuses)}"] * bool(statuses) + [f"{arm.attempts} attempts"] * (arm.attempts > 1)
+    notes += [f"mutant {arm.fate}"] * bool(arm.fate) + [f"from run {arm.reused_from}"] * bool(arm.reused_from)
+    return f" ({'; '.join(notes)})" if notes else ""
+
+
+def _line(result: Result, width: int) -> str:
+    mark, colour = _MARKS[result.met] if result.gates and not result.pending else ("·", None)
+    outcome = "not run" if result.pending else result.outcome
+    expected = "" if result.expected.outcome == "pass" and result.met else f"expected {result.expected.outcome}"
+    told = "; ".join(filter(None, (expected, "" if result.pending else result.reason, result.remark)))
+    return f"  {typer.style(mark, fg=colour)} {result.check:{width}}  {outcome:10}  {plain(told, 200)}".rstrip()

@@ -1,0 +1,130 @@
+"""Driving a run from the command line: signals, progress, and what is said at the end."""
+
+import asyncio
+import contextlib
+import json
+import os
+import signal
+import subprocess
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn
+
+import typer
+
+from sparkqual.cli import detach
+from sparkqual.cli.status import Status
+from sparkqual.orchestrator.evidence.errors import BadInput, RecordError, Unavailable
+
+if TYPE_CHECKING:
+    from sparkqual.orchestrator.conduct.run import Conductor
+    from sparkqual.orchestrator.evidence.run import Run
+    from sparkqual.orchestrator.record.record import Record
+
+NOTIFY_TIMEOUT = 300
+
+
+@dataclass(frozen=True)
+class Output:
+    as_json: bool = False
+    quiet: bool = False
+    tui: bool = False
+    detach: bool = False
+    report: Path | None = None
+    notify: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.as_json + self.quiet + self.tui + self.detach > 1:
+            raise BadInput("choose one of --json, --quiet, --tui and --detach")
+        if self.tui and not os.isatty(1) and not os.environ.get(detach.DETACHED):
+            raise BadInput("--tui needs a terminal")
+        if self.report and (self.report.is_dir() or not os.access(self.report.parent, os.W_OK)):
+            raise BadInput(f"--report: cannot write {self.report}")
+
+
+def drive(begin: Callable[["Record"], "Conductor"], output: Output) -> NoReturn:
+    detached = detach.is_detached()
+    if (output.detach or output.tui) and not detached:
+        _hand_off(output)
+    from sparkqual.cli.progress import Progress
+    from sparkqual.orchestrator.record.record import Record
+
+    record, progress = Record(), Progress()
+    conductor = begin(record)
+    number = conductor.writer.id
+    if detached:
+        detach.announce(number, record.home.run(number) / "controller.log")
+    if not output.quiet:
+        conductor.writer.listener = progress
+        progress.say(f"run {number}: {conductor.plan.recipe.name} on {conductor.plan.hosts.name}")
+    try:
+        with contextlib.nullcontext() if output.quiet else progress.shown():
+            run = asyncio.run(conduct(conductor))
+    except (Unavailable, RecordError):
+        with contextlib.suppress(RecordError):
+            _pass_on(record, record.run(number), output)
+        raise
+    _pass_on(record, run, output)
+    _tell(run, output)
+    raise typer.Exit(status_of(run))
+
+
+async def conduct(conductor: "Conductor") -> "Run":
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, conductor.stop)
+    return await conductor.conduct()
+
+
+def status_of(run: "Run") -> int:
+    from sparkqual.orchestrator.verdict.judge import judge
+
+    return Status.STOPPED if run.state == "stopped" else judge(run).verdict.exit_code
+
+
+def _hand_off(output: Output) -> NoReturn:
+    number = detach.start()
+    if output.detach:
+        typer.echo(number)
+        raise typer.Exit
+    from sparkqual.orchestrator.record.record import Record
+    from sparkqual.tui.app import watch
+
+    watch(record := Record(), number)
+    _tell(run := record.run(number), output)
+    raise typer.Exit(status_of(run))
+
+
+def _tell(run: "Run", output: Output) -> None:
+    from sparkqual.cli.account import in_brief, in_full
+    from sparkqual.orchestrator.verdict.judge import judge
+
+    if not output.as_json:
+        for line in (in_brief if output.quiet else in_full)(run, judge(run)):
+            typer.echo(line)
+
+
+def _pass_on(record: "Record", run: "Run", output: Output) -> None:
+    """Hand the result to files and programs. None of them failing changes the verdict."""
+    from sparkqual.reports.summary import summary
+
+    document = json.dumps(summary(run), indent=2) if output.as_json or output.notify else ""
+    if output.as_json:
+        typer.echo(document)
+    if output.report:
+        from sparkqual.reports.render import render
+
+        try:
+            output.report.write_bytes(render(record, run).encode())
+        except OSError as error:
+            typer.echo(f"sparkqual: cannot write {output.report}: {error.strerror}", err=True)
+        else:
+            if not output.quiet:
+                typer.echo(f"The report is in {output.report}", err=True)
+    if output.notify:
+        try:
+            command = ["bash", "-c", output.notify]
+            subprocess.run(command, input=f"{document}\n".encode(), stdout=2, timeout=NOTIFY_TIMEOUT, check=True)
+        except (OSError, subprocess.SubprocessError) as error:
+            why = f"exit {error.returncode}" if isinstance(error, subprocess.CalledProcessError) else "it did not end"
+            typer.echo(f"sparkqual: the --notify command failed: {why}", err=True)

@@ -1,0 +1,84 @@
+"""The arguments that several commands share."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from sparkqual.orchestrator.evidence.errors import BadInput, Problem
+
+if TYPE_CHECKING:
+    from sparkqual.orchestrator.plan.planner import Draft
+    from sparkqual.orchestrator.record.record import Record
+
+Recipe = Annotated[str, typer.Argument(metavar="RECIPE", help="A recipe file, or the name of a bundled one.")]
+RunNumber = Annotated[int | None, typer.Argument(metavar="[RUN]", help="The run.", show_default="the latest")]
+HostsFile = Annotated[
+    str | None,
+    typer.Option(
+        "--hosts", metavar="FILE", help="A hosts file, `local` or `slurm`.", show_default="$SPARKQUAL_HOSTS, hosts.yaml"
+    ),
+]
+Arms = Annotated[
+    list[str] | None, typer.Option("--arm", metavar="A", help="Only this arm, and those it is judged against.")
+]
+Checks = Annotated[list[str] | None, typer.Option("--check", metavar="C", help="Only this check.")]
+Cases = Annotated[list[str] | None, typer.Option("--case", metavar="N", help="Only this size of a probe.")]
+Nodes = Annotated[list[str] | None, typer.Option("--node", metavar="N", help="Use this node.")]
+Settings = Annotated[list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Set one of the `vars`.")]
+Reuse = Annotated[
+    str | None, typer.Option(metavar="RUN", help="Take over the unchanged results of this run, or of `last`.")
+]
+ReuseBenchmarks = Annotated[bool, typer.Option("--reuse-benchmarks", help="With --reuse, take speeds over too.")]
+Wait = Annotated[str | None, typer.Option(metavar="DURATION", help="Queue this long for a busy cluster.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def draft(
+    recipe: str,
+    hosts: str | None,
+    arms: Arms = None,
+    checks: Checks = None,
+    cases: Cases = None,
+    nodes: Nodes = None,
+    settings: Settings = None,
+) -> "Draft":
+    """Problems in the hosts file and in the recipe are told together."""
+    from sparkqual.orchestrator.plan.clusters import load_cluster
+    from sparkqual.orchestrator.plan.plan import Selection
+    from sparkqual.orchestrator.plan.planner import make_plan
+    from sparkqual.orchestrator.plan.reading import read_inputs
+    from sparkqual.orchestrator.record.home import Home
+    from sparkqual.orchestrator.source.store import Store
+
+    chosen = {"arms": arms, "checks": checks, "cases": cases, "nodes": nodes, "settings": settings}
+    selection = Selection.model_validate({key: values or () for key, values in chosen.items()})
+    try:
+        cluster, folder = load_cluster(hosts)
+    except BadInput as in_hosts:
+        try:
+            read_inputs(recipe, load_cluster("local")[0], selection.settings)
+        except BadInput as in_recipe:
+            raise BadInput(*in_hosts.problems, *in_recipe.problems) from None
+        raise
+    return make_plan(recipe, cluster, folder, selection, Store(Home.default().made().sources))
+
+
+def duration(text: str, flag: str) -> float:
+    from sparkqual.orchestrator.spec.model import Flaw
+    from sparkqual.orchestrator.spec.values import seconds
+
+    try:
+        return 0 if text == "0" else seconds(text)
+    except Flaw as flaw:
+        raise BadInput(Problem(f"{flag}: {flaw.cause}", flaw.fix)) from None
+
+
+def reused_run(record: "Record", choice: str | None, recipe: str) -> int | None:
+    """`last` is the recipe's latest run that did anything. Before there is one, nothing is reused."""
+    from sparkqual.orchestrator.evidence.timeline import ArmClosed
+
+    if choice == "last":
+        return next((run.id for run in record.runs(recipe=recipe) if any(run.each(ArmClosed))), None)
+    if choice is not None and not (choice.isascii() and choice.isdigit()):
+        raise BadInput(f"--reuse takes a run's number or `last`, not `{choice}`")
+    return record.run(int(choice)).id if choice else None

@@ -1,0 +1,89 @@
+"""Progress on stderr: a line for each thing that happens and, on a terminal, a live line for what is happening."""
+
+import contextlib
+import sys
+import time
+from collections.abc import Callable, Iterator
+
+from sparkqual.cli.account import of_build, of_incident, plain, span
+from sparkqual.orchestrator.evidence.build import Build
+from sparkqual.orchestrator.evidence.frozen import Fact
+from sparkqual.orchestrator.evidence.measurement import CaseResult, Measurement, TripwireHits
+from sparkqual.orchestrator.evidence.outcome import Outcome
+from sparkqual.orchestrator.evidence.samples import NodeSample, NodeState
+from sparkqual.orchestrator.evidence.timeline import Incident, Note, Phase, Step
+
+
+class Progress:
+    def __init__(self) -> None:
+        self.say: Callable[[str], None] = _print
+        self._steps: dict[str, Step] = {}
+        self._troubled: dict[str, NodeState] = {}
+        self._tripped: set[tuple[str, str, str]] = set()
+
+    def __call__(self, fact: Fact) -> None:
+        if line := self._line(fact):
+            self.say(f"{time.strftime('%H:%M:%S')} {line}")
+
+    def now(self) -> str:
+        lines = [
+            f"{step.arm}: {' '.join(filter(None, (step.check or step.phase, step.case)))}, {span(time.time() - step.at)}"
+            for step in list(self._steps.values())
+        ]
+        lines += [f"{node} is {state}" for node, state in list(self._troubled.items())]
+        return plain(" · ".join(lines)) or "connecting"
+
+    @contextlib.contextmanager
+    def shown(self) -> Iterator[None]:
+        if not sys.stderr.isatty():
+            yield
+            return
+        from rich.console import Console
+        from rich.live import Live
+        from rich.spinner import Spinner
+        from rich.text import Text
+
+        console, spinner = Console(stderr=True, highlight=False), Spinner("dots")
+
+        def frame() -> Spinner:
+            spinner.update(text=Text(self.now()))
+            return spinner
+
+        self.say = lambda line: console.print(Text(line))
+        with Live(get_renderable=frame, console=console, transient=True, redirect_stdout=False, refresh_per_second=8):
+            yield
+
+    def _line(self, fact: Fact) -> str:
+        match fact:
+            case Step(arm=str(arm), phase=phase):
+                before = self._steps.pop(arm, None)
+                if phase is not Phase.DONE:
+                    self._steps[arm] = fact
+                slow = phase in (Phase.BUILD, Phase.LAUNCH) and (before is None or before.phase is not phase)
+                return f"{arm}: {phase} begins" if slow else ""
+            case Build(reused_from=None) if fact.status != "source":
+                return f"{fact.arm}: build on {fact.node} {of_build(fact)}"
+            case CaseResult(case=case, reused_from=None) if case.outcome is not Outcome.PASSED:
+                return plain(f"{fact.arm}: {fact.check} {case.name} {case.outcome}: {case.reason}", 200)
+            case Measurement(reading=reading):
+                how = f"in run {fact.reused_from}" if fact.reused_from else f"in {span(fact.seconds)}"
+                why = f": {reading.reason}" if reading.reason and reading.outcome is not Outcome.PASSED else ""
+                return plain(f"{fact.arm}: {fact.check} {reading.outcome} {how}{why}", 200)
+            case TripwireHits() if (key := (fact.arm, fact.name, fact.node)) not in self._tripped:
+                self._tripped.add(key)
+                return plain(f"{fact.arm}: tripwire {fact.name} on {fact.node}: {fact.line}", 200)
+            case Incident(halts=False):
+                return of_incident(fact)
+            case Note():
+                return plain(f"note: {fact.text}")
+            case NodeSample(node=node, state=state):
+                was = self._troubled.pop(node, None)
+                if state in (NodeState.SILENT, NodeState.REBOOTING, NodeState.LOCKED):
+                    self._troubled[node] = state
+                return f"{node} has gone silent: waiting for it" if state is NodeState.SILENT and not was else ""
+        return ""
+
+
+def _print(line: str) -> None:
+    with contextlib.suppress(OSError):  # Nobody reading is no reason to end a run.
+        print(line, file=sys.stderr, flush=True)
