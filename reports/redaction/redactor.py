@@ -11,6 +11,7 @@ from sparkqual.reports.redaction.shapes import CREDENTIALS, HOME, PLACES, SECRET
 
 # A colour code could hide the edge of a name, or split it in two.
 _TERMINAL = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))|[\x00\u200b\u2060]")
+_STUMP = 4
 
 
 class Redactor:
@@ -21,6 +22,12 @@ class Redactor:
         self._terms = [
             (_needle(term), *patterns[term]) for term in sorted(patterns, key=lambda term: (-len(term), term))
         ]
+        self._stumps = {
+            term[:length].lower(): stand_in
+            for term, (_, stand_in) in patterns.items()
+            for length in range(_STUMP, len(term))
+            if term in phrases or not terms.is_ordinary(term)
+        }
         self._echoes = Echoes(prompts)
         self._numbers: defaultdict[str, dict[str, int]] = defaultdict(dict)
         self._done: dict[str, str] = {}
@@ -32,7 +39,16 @@ class Redactor:
 
     def _redacted(self, text: str) -> str:
         text = self._echoes.removed(_TERMINAL.sub("", text))
-        return self._without_shapes(PLACES, self._without_terms(self._without_shapes(SECRETS, text)))
+        text = self._without_terms(self._without_shapes(SECRETS, text))
+        *clipped, rest = text.split("…")
+        return self._without_shapes(PLACES, "…".join([*map(self._without_stump, clipped), rest]))
+
+    def _without_stump(self, clipped: str) -> str:
+        """A long line is clipped as it is recorded, perhaps in the middle of a name."""
+        for length in range(min(len(clipped), 240), _STUMP - 1, -1):
+            if stand_in := self._stumps.get(clipped[-length:].lower()):
+                return clipped[:-length] + stand_in
+        return clipped
 
     def _without_shapes(self, shapes: Iterable[Shape], text: str) -> str:
         folded = text.lower()

@@ -74,7 +74,7 @@ SECRETS = (
         "_pat_ pat- api- xox sk- aiza",
         rf"{START}(?:github_pat_|glpat-|nvapi-|xox[abprs]-|sk-|AIza)[\w-]{{16,}}",
     ),
-    Shape(SECRET, "akia asia eyj", rf"{START}(?:A[KS]IA[0-9A-Z]{{16}}|eyJ[\w-]{{8,}}\.[\w-]{{8,}}\.[\w-]*)"),
+    Shape(SECRET, "akia asia eyj", rf"{START}(?:A[KS]IA[0-9A-Z]{{16}}|(?<!-)eyJ[\w-]{{8,}}\.[\w-]{{8,}}\.[\w-]*)"),
     Shape(
         SECRET,
         _SECRET_HINTS,

@@ -34,6 +34,7 @@ def exports(record, story):
     [
         ("zeus-3 lost 192.168.7.12:29500", "rank 2 lost rank 1:29500"),
         ("ZEUS-1.lab.example.com and zeus-2.local, in zeus-3.log", "rank 0 and rank 1, in rank 2.log"),
+        ("clipped in /Users/marg…, or margueri…", "clipped in ~…, or <user>…"),
         ("\x1b[1mzeus\x1b[0m-4", "rank 3"),
         (r"peer 192\.168\.7\.11 said \nmarguerite", r"peer rank 0 said \n<user>"),
         ("-I/home/marguerite/src %2FUsers%2Fmarguerite /home/bob/x", "-I~/src ~ ~/x"),
