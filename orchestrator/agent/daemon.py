@@ -117,8 +117,8 @@ class Daemon:
                 _background(self._answer, channel, request, result)
                 return
             if isinstance(result, bytes):
-                result, data = None, result
-            elif isinstance(result, tuple) and isinstance(result[-1], bytes):
+                result = None, result
+            if isinstance(result, tuple) and isinstance(result[-1], bytes):
                 result, data = result
             reply["result"] = result
         except Refusal as refusal:

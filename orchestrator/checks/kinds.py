@@ -3,10 +3,13 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from importlib import import_module
+from typing import cast
 
 from sparkqual.orchestrator.checks.stage import Stage
 from sparkqual.orchestrator.evidence.measurement import Reading
 from sparkqual.orchestrator.spec.checks import CommonCheck
+
+Measure = Callable[[CommonCheck, Stage], Awaitable[Reading]]
 
 
 @dataclass(frozen=True)
@@ -19,10 +22,8 @@ class Kind:
     """All of its work is in `Stage.case`, so an incident costs one case and not the whole check."""
 
     @property
-    def measure(self) -> Callable[[CommonCheck, Stage], Awaitable[Reading]]:
-        measure: Callable[[CommonCheck, Stage], Awaitable[Reading]]
-        measure = import_module(f"{__package__}.{self.module}").measure
-        return measure
+    def measure(self) -> Measure:
+        return cast(Measure, import_module(f"{__package__}.{self.module}").measure)
 
 
 KINDS = {

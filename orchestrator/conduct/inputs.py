@@ -9,7 +9,7 @@ from sparkqual.orchestrator.spec.recipe import Image
 
 async def hash_inputs(context: Context, arm: str, hold: Hold) -> tuple[tuple[Input, ...], str]:
     """Returns the inputs, and what is wrong if one is missing."""
-    scope, inputs = context.scope(arm, hold.name), []
+    scope, inputs = context.scope(arm, hold.name), list[Input]()
     for each in context.plan.recipe.inputs:
         if isinstance(each, Image):
             sha256 = await Images(context, arm, hold).content(name := scope.text(each.image))

@@ -121,7 +121,7 @@ class Watch:
     def _advance(self, source: Source, drained: Drained) -> None:
         source.offset, source.ended = drained["until"], drained["ended"]
         source.hopeless.update(drained["gave_up"])
-        watched = patterns_for(source.kind, self._tripwires).keys()
+        watched = set(patterns_for(source.kind, self._tripwires))
         gap = drained["gap"]
         if source.ended and source.kind in ("relay", "kernel"):
             gap = "the kernel log cannot be read" if source.kind == "kernel" else "a `logs` command ended early"

@@ -139,7 +139,7 @@ class Record:
         columns = map(col, (AttachmentRow.check, AttachmentRow.name, AttachmentRow.sha256, AttachmentRow.private))
         query = select(*columns).where(col(AttachmentRow.run) == run, col(AttachmentRow.check) != "")
         with self._database.reading() as connection:
-            return sorted(StoredRequest(*row) for row in connection.execute(query))
+            return sorted(StoredRequest._make(row) for row in connection.execute(query))
 
     def log(self, run: int, name: str) -> Path:
         """The file may not exist: a job may have printed nothing, and `prune` removes logs."""
