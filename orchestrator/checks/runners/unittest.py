@@ -23,7 +23,7 @@ class Unittest(Runner):
 
     def reset(self) -> None:
         self._running = ""
-        self._started = self._skipped_fixtures = 0
+        self._started = self._skipped_fixtures = self._unloaded = 0
         self._ran: int | None = None
 
     def read(self, line: str) -> None:
@@ -35,6 +35,9 @@ class Unittest(Runner):
         elif (found := _FAILURE.match(line)) and (found[2] or "").startswith("("):
             self.ensure_open()
             self.tally.add_failure(found[1], found[2])
+            if "unittest.loader._FailedTest" in found[2]:  # It stands in for a module's cases, and counts as one.
+                self._unloaded += 1
+                self.tally.stopped = f"unittest could not load {found[1]}"
         elif self.torn and line and not line.strip(".sFExu"):
             self.ensure_open()
         else:
@@ -65,5 +68,5 @@ class Unittest(Runner):
         if status == "OK" and self._started > ran + skipped:
             self.tally.cut = f"unittest started {self._started} cases, but its summary counts {ran}"
         # A class that is skipped whole counts as one skip, and not among those that ran.
-        cases = max(0, ran - skipped + self._skipped_fixtures)
+        cases = max(0, ran - skipped + self._skipped_fixtures - self._unloaded)
         self.close(Summary(cases, max(failures, status == "FAILED"), skipped))
