@@ -8,6 +8,7 @@ import signal
 import subprocess
 import threading
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from . import disk, processes
@@ -26,6 +27,8 @@ class Job:
     watcher: bool
     """It only reads logs, and so is no reason for the memory floor to act."""
     killed: Killer | None = None
+    starved: bool = False
+    """The disk was seen full while it ran. A tool that fails of that often tidies up before it exits."""
     status: Status | None = None
     done: threading.Event = field(default_factory=threading.Event)
 
@@ -41,15 +44,18 @@ def size_of(job: str) -> int:
         return 0
 
 
-def spawn(workdir: str, command: Command, log: int, extra: dict[str, str]) -> "subprocess.Popen[bytes]":
+def spawn(
+    workdir: str, command: Command, log: int, extra: dict[str, str], plugs: Mapping[str, int] = {}
+) -> "subprocess.Popen[bytes]":
+    """`plugs` gives "stdin" or "stdout" a descriptor other than the usual one."""
     folder = os.path.join(workdir, os.path.expanduser(command["folder"]))
     os.makedirs(folder, exist_ok=True)
     # A source folder is no repository, and git must not mistake one above it for its own.
     env = {**os.environ, "PWD": folder, "GIT_CEILING_DIRECTORIES": workdir, **command["env"], **extra}
     return subprocess.Popen(
         ["bash", "-eo", "pipefail", "-c", command["run"]],
-        stdin=subprocess.DEVNULL,
-        stdout=log,
+        stdin=plugs.get("stdin", subprocess.DEVNULL),
+        stdout=plugs.get("stdout", log),
         stderr=log,
         cwd=folder,
         env=env,
@@ -64,6 +70,7 @@ class Jobs:
         self._jobs: dict[str, Job] = {}
         self._live: dict[str, Job] = {}
         self._unreaped: set[int] = set()
+        self._adopted: set[int] = set()
         os.makedirs("jobs", exist_ok=True)
 
     @property
@@ -83,6 +90,7 @@ class Jobs:
         lingers: bool = False,
         watcher: bool = False,
         collect: str | None = None,
+        plugs: Mapping[str, int] = {},
     ) -> None:
         with self._mutex:
             stamp = disk.tick(".") if collect else 0
@@ -92,7 +100,7 @@ class Jobs:
                 return
             try:
                 marks = {"SPARKQUAL_SESSION": self._session, "SPARKQUAL_JOB": job}
-                process = spawn(self._workdir, command, log, marks)
+                process = spawn(self._workdir, command, log, marks, plugs)
             finally:
                 os.close(log)
             self._jobs[job] = self._live[job] = started = Job(job, process, lingers, watcher)
@@ -145,6 +153,18 @@ class Jobs:
         self.reap()
         return survivors
 
+    def patrol(self) -> None:
+        """Note what a job's end would no longer show: a full disk, and the orphans that it has left to us."""
+        self.reap()
+        if not (live := list(self._live.values())):
+            return
+        if disk.is_full("."):
+            for job in live:
+                job.starved = True
+        known, self._adopted = self._adopted, processes.adopted() or set()
+        for pid in self._adopted - known:
+            self._enrol(pid)
+
     def reap(self) -> None:
         """Bury adopted orphans, and take no exit status that someone waits for."""
         with self._mutex:
@@ -155,8 +175,9 @@ class Jobs:
 
     def run(self, command: Command, timeout: float, marks: dict[str, str]) -> tuple[int | None, str]:
         """Run one of the agent's own duties to its end. Returns its exit status and its last words."""
-        with open("duty.log", "wb+") as log:
-            os.unlink("duty.log")
+        # On a full disk its first `echo` would fail, and with it the whole command.
+        with open(os.devnull if disk.is_full(".") else "duty.log", "wb+") as log:
+            disk.remove("duty.log")
             with self._mutex:
                 process = spawn(self._workdir, command, log.fileno(), marks)
                 self._unreaped.add(process.pid)
@@ -168,11 +189,15 @@ class Jobs:
             self._unreaped.discard(process.pid)
             return code, os.pread(log.fileno(), 2000, max(0, log.seek(0, os.SEEK_END) - 2000)).decode(errors="replace")
 
-    def _attend(self, job: Job, timeout: float | None, folder: str, collect: str | None, stamp: int) -> None:
-        began = time.monotonic()
-        if processes.LINUX and (leader := processes.look_up(job.process.pid)):
+    def _enrol(self, pid: int) -> None:
+        """Should this agent be killed, the next finds its processes by this list."""
+        if processes.LINUX and (leader := processes.look_up(pid)) and self.ours(leader):
             with contextlib.suppress(OSError), open("leaders", "a") as leaders:
                 leaders.write(f"{self._boot} {leader.pid} {leader.started}\n")
+
+    def _attend(self, job: Job, timeout: float | None, folder: str, collect: str | None, stamp: int) -> None:
+        began = time.monotonic()
+        self._enrol(job.process.pid)
         alarm = threading.Timer(timeout, self.kill, [job.id, "timeout"]) if timeout else None
         if alarm:
             alarm.daemon = True
@@ -189,6 +214,7 @@ class Jobs:
         collected = _collect(job.id, folder, collect, stamp) if collect else []
         exit_status = None if killed else 128 - code if code < 0 else code
         status = self._status(job.id, exit_status, killed, time.monotonic() - began, collected)
+        status["disk_full"] |= job.starved
         try:
             disk.save(f"jobs/{job.id}.status", status)
         except OSError:

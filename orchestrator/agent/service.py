@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from . import disk, machine, memory, pruning
+from .conduits import Conduits
 from .digests import Digests
 from .duties import Duties
 from .jobs import Jobs
@@ -33,6 +34,7 @@ class Service:
         self._duties = Duties(self.jobs, settings["session"], self._boot)
         self._workshops: dict[str, Workshop] = {}
         self._digests = Digests()
+        self._conduits = Conduits()
         self._bench = threading.Lock()
         self._fence = threading.RLock()
         self._login = threading.Thread(target=self._take_login_path, daemon=True)
@@ -115,10 +117,18 @@ class Service:
         """Exit once this is answered, as the only way to let go of an adopted resident engine."""
         self.leaving, self.forget = True, forget
 
-    def do_start(self, tenure: str, job: str, command: Command, **options: Any) -> None:
-        with self._fence:
+    def do_offer(self, token: str) -> int:
+        return self._conduits.offer(token)
+
+    def do_dial(self, token: str, host: str, port: int) -> bool:
+        return self._conduits.dial(token, host, port)
+
+    def do_start(
+        self, tenure: str, job: str, command: Command, conduit: tuple[str, str] | None = None, **options: Any
+    ) -> None:
+        with self._fence, self._conduits.plugs(conduit) as plugs:
             self.hold(tenure)
-            self.jobs.start(job, command, **options)
+            self.jobs.start(job, command, plugs=plugs, **options)
 
     def do_run(self, tenure: str, job: str, command: Command, **options: Any) -> Callable[[], object]:
         """Start it now, and answer when it ends."""
@@ -181,8 +191,8 @@ class Service:
     def _at_floor(self, now: Memory) -> None:
         if self.tenure is None or not (self.jobs.busy or self._duties.stop):
             return
-        with self._fence:
+        with self._fence:  # Until the last kill, or a job of the next attempt could be swept up and read as a crash.
             self._floored = f"{now['available'] >> 20} MiB of {now['total'] >> 20} MiB was available"
             self.tenure = self.tenure and os.urandom(8).hex()
-        self._duties.clear("memory")
+            self._duties.clear("memory")
         time.sleep(memory.PERIOD)

@@ -11,8 +11,9 @@ from sparkqual.orchestrator.conduct.excerpt import excerpt, tail
 from sparkqual.orchestrator.conduct.freshness import assess, weigh_files
 from sparkqual.orchestrator.conduct.images import Images
 from sparkqual.orchestrator.conduct.jobs import found, run_job
+from sparkqual.orchestrator.conduct.shipping import ship
 from sparkqual.orchestrator.evidence.build import Artifact, Build, BuildStatus
-from sparkqual.orchestrator.evidence.timeline import Phase, Role
+from sparkqual.orchestrator.evidence.timeline import Note, Phase, Role
 from sparkqual.orchestrator.source.globs import select
 from sparkqual.orchestrator.spec.recipe import BuildSpec, Image
 
@@ -53,9 +54,6 @@ class Builder:
         shop, spec, key = self._shop, self._spec, self._key(source)
         for tag in () if rejoin else self._tags:
             await self._images.untag(tag)
-            if await self._images.content(tag):
-                reason = f"the old image {tag} could not be untagged, so a new one could not be told from it"
-                return _with(source, status=BuildStatus.UNCONFIRMED, reason=reason)
         settings = self._settings(source)
         opening: Opening = await shop.ask(
             "open", job=job, key=key, settings=settings, keep=spec.keep, artifacts=self._files
@@ -86,7 +84,7 @@ class Builder:
         await self._shop.ask("bare", spare=files)
         theirs: dict[str, Stat] = (await head._shop.ask("artifacts", patterns=self._files))[0]
         ours: dict[str, Stat] = (await self._shop.ask("artifacts", patterns=self._files))[0]
-        sent, trouble = source.sent_bytes, ""
+        sent = source.sent_bytes
         for path, file in theirs.items():
             if path in files and (path not in ours or _content(ours[path]) != _content(file)):
                 for offset in range(0, 1 if file["link"] else file["size"] or 1, PARCEL):
@@ -99,12 +97,21 @@ class Builder:
                     sent += len(data)
         for image in (each for each in built.artifacts if each.image):
             if not await self._images.restore(image.path, image.sha256):
-                trouble = await self._images.fetch(head._images, image.path, self._spec.timeout)
-                await self._images.shelve(image.path, image.sha256)
+                await self._fetch(image, head)
         if not await self.holds(built.artifacts):
-            reason = "its copy of the artifacts differs from the head's" + (f": {trouble}" if trouble else "")
+            reason = "its copy of the artifacts differs from the head's"
             return _with(source, status=BuildStatus.UNCONFIRMED, reason=reason)
         return _with(source, status=BuildStatus.COPIED, artifacts=built.artifacts, sent_bytes=sent)
+
+    async def _fetch(self, image: Artifact, head: "Builder") -> None:
+        context, arm = self._attempts.context, self._attempts.arm
+        address = context.scope(arm, context.head).node.address
+        if not await ship(image.path, head._images, self._images, address, self._spec.timeout):
+            rank = context.plan.outline.rank(self._shop.hold.name)
+            text = f"rank {rank} cannot reach the head's `address`, so its image went through the controller"
+            context.journal.add(Note(arm=arm, text=text))
+        if await self._images.content(image.path) == image.sha256:
+            await self._images.shelve(image.path, image.sha256)
 
     async def _proven(self, build: Build, job: str, opening: Opening) -> Build:
         files, missing = await self._shop.ask("artifacts", patterns=self._files)

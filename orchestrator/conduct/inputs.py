@@ -2,7 +2,7 @@
 
 from sparkqual.orchestrator.cluster.hold import Hold
 from sparkqual.orchestrator.conduct.context import Context
-from sparkqual.orchestrator.conduct.images import Images
+from sparkqual.orchestrator.conduct.images import Images, ToolFailed
 from sparkqual.orchestrator.evidence.build import Build, Input
 from sparkqual.orchestrator.spec.recipe import Image
 
@@ -12,7 +12,10 @@ async def hash_inputs(context: Context, arm: str, hold: Hold) -> tuple[tuple[Inp
     scope, inputs = context.scope(arm, hold.name), list[Input]()
     for each in context.plan.recipe.inputs:
         if isinstance(each, Image):
-            sha256 = await Images(context, arm, hold).content(name := scope.text(each.image))
+            try:
+                sha256 = await Images(context, arm, hold).content(name := scope.text(each.image))
+            except ToolFailed as failure:
+                return tuple(inputs), str(failure)
         else:
             sha256 = await hold.ask("hash", folder=context.folder, path=(name := scope.text(each.path)))
         if sha256 is None:

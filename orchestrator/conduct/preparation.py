@@ -10,6 +10,7 @@ from sparkqual.orchestrator.cluster.hold import Hold, Interrupted
 from sparkqual.orchestrator.conduct.attempts import Attempts, GivenUp, Work
 from sparkqual.orchestrator.conduct.builder import Builder
 from sparkqual.orchestrator.conduct.deployment import Workshop, deploy
+from sparkqual.orchestrator.conduct.images import ToolFailed
 from sparkqual.orchestrator.conduct.inputs import disagreement, hash_inputs
 from sparkqual.orchestrator.conduct.tasks import together
 from sparkqual.orchestrator.evidence.build import Build, BuildStatus
@@ -70,7 +71,10 @@ class Preparation:
             return False
         if (await hash_inputs(self._context, self._arm.name, hold))[0] != build.inputs:
             return False
-        return not spec or await Builder(self._attempts, shop, spec).holds(build.artifacts)
+        try:
+            return not spec or await Builder(self._attempts, shop, spec).holds(build.artifacts)
+        except ToolFailed:
+            return False
 
     def _covers(self, hold: Hold) -> bool:
         return hold.name in self._latest and self._latest[hold.name].tenure == hold.tenure
@@ -133,10 +137,13 @@ class Preparation:
             await shop.ask("bare", spare=[])
             return source
         builder = Builder(attempts, shop, spec)
-        if spec.nodes == "head" and hold.name != context.head:
-            holds[context.head] = head = await self._prepare(context.head)
-            if not (built := self._latest[context.head]).status.proven:
-                return None
-            return await builder.copy(source, Builder(attempts, Workshop(head, shop.recipe), spec), built)
-        may_reuse = not rejoin and (not arm.rebuild or hold.name in self._built)
-        return (may_reuse and await builder.reuse(source)) or await builder.build(source, job, rejoin=rejoin)
+        try:
+            if spec.nodes == "head" and hold.name != context.head:
+                holds[context.head] = head = await self._prepare(context.head)
+                if not (built := self._latest[context.head]).status.proven:
+                    return None
+                return await builder.copy(source, Builder(attempts, Workshop(head, shop.recipe), spec), built)
+            may_reuse = not rejoin and (not arm.rebuild or hold.name in self._built)
+            return (may_reuse and await builder.reuse(source)) or await builder.build(source, job, rejoin=rejoin)
+        except ToolFailed as failure:
+            return source.model_copy(update={"status": BuildStatus.UNCONFIRMED, "reason": str(failure)})

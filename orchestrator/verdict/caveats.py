@@ -10,6 +10,7 @@ from sparkqual.orchestrator.verdict.judgement import ArmJudgement
 def caveats(outline: Outline, arms: Mapping[str, ArmJudgement]) -> Iterator[str]:
     first = outline.arms[0]
     for arm in outline.arms:
+        yield from _unlike_images(arms[arm.name], outline)
         # An arm without `from` is a variant of the same base, for which the first arm stands.
         other = outline.arm(arm.parent) if arm.parent in arms and arm.parent else first
         if other is not arm:
@@ -20,10 +21,26 @@ def caveats(outline: Outline, arms: Mapping[str, ArmJudgement]) -> Iterator[str]
 def _same_artifacts(arm: ArmOutline, other: ArmOutline, arms: Mapping[str, ArmJudgement]) -> Iterator[str]:
     def hashes(name: str) -> set[tuple[str, str]]:
         proven = (build for build in arms[name].builds if build.status.proven)
-        return {(artifact.path, artifact.sha256) for build in proven for artifact in build.artifacts}
+        # An image is its content, under whatever tag each arm gave it.
+        return {("" if each.image else each.path, each.sha256) for build in proven for each in build.artifacts}
 
     if arm.tree != other.tree and hashes(arm.name) and hashes(arm.name) == hashes(other.name):
         yield f"{arm.name} changes the source, yet its artifacts are byte-identical to those of {other.name}"
+
+
+def _unlike_images(arm: ArmJudgement, outline: Outline) -> Iterator[str]:
+    """Few image builds are reproducible, so a difference proves no fault. It could also hide a different base."""
+    ranks: dict[str, dict[str, list[str]]] = {}
+    for build in (build for build in arm.builds if build.status.proven):
+        for image in (each for each in build.artifacts if each.image):
+            ranks.setdefault(image.path, {}).setdefault(image.sha256, []).append(str(outline.rank(build.node)))
+    for tag, alike in ranks.items():
+        if len(alike) > 1:
+            groups = " / ".join(sorted(", ".join(sorted(group)) for group in alike.values()))
+            yield (
+                f"{arm.name}: the image {tag} differs between ranks ({groups}), as each built its own. "
+                "With `build.nodes: head` they would all run one image"
+            )
 
 
 def _fewer_cases(arm: ArmJudgement, other: ArmJudgement) -> Iterator[str]:

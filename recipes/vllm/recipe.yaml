@@ -33,6 +33,7 @@ env:
   NCCL_IB_GID_INDEX: ${{ node.vars.gid }}
   MAX_JOBS: 2    # a wide JIT compile can exhaust every node at once
 
+containers: ${{ vars.container_tool }}
 inputs: [{image: "${{ vars.image }}"}]
 
 serve:

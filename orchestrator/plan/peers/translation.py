@@ -44,7 +44,7 @@ def translate(peer: PeerRecipe, origin: str) -> str:
         ],
         _vars(peer, placeholders, private, launch.world),
         ["env:", *draft.mapping(env, 2)] if env else [],
-        ["inputs:", '  - image: "${{ vars.image }}"'],
+        [f"containers: {TOOL}", "inputs:", '  - image: "${{ vars.image }}"'],
         _serve(launch, placeholders, secrets),
         ["checks:", "  lengths: {kind: probe, tokens: [128, 1024], neighbours: 1}"],
     ]
