@@ -10,7 +10,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from sparkqual import __version__
-from sparkqual.cli import history, importing, init, planning, report, running, showing, watch
+from sparkqual.cli import doctor, history, importing, init, planning, report, running, showing, watch
 from sparkqual.cli.status import Status
 from sparkqual.orchestrator.evidence.errors import BadInput, SparkqualError, Unavailable
 
@@ -25,6 +25,7 @@ for command in (
     running.demo,
     init.init,
     planning.plan,
+    doctor.doctor,
     running.run,
     running.resume,
     running.stop,

@@ -1,0 +1,62 @@
+"""A Fabric connection to a node that a run could log in to, trusting only the host keys that the run would."""
+
+import asyncio
+import logging
+
+import paramiko
+from fabric import Config, Connection
+from invoke.exceptions import CommandTimedOut, ThreadException
+from paramiko.hostkeys import HostKeyEntry
+
+from sparkqual.orchestrator.cluster.route import Route
+from sparkqual.orchestrator.cluster.ssh import Unreachable, connect
+
+PATIENCE = 15
+LOST = (paramiko.SSHException, OSError, EOFError, CommandTimedOut, ThreadException)
+"""The ways in which Fabric says that a node did not see a command through."""
+
+# Paramiko logs a traceback for each failure that it goes on to raise.
+logging.getLogger("paramiko").addHandler(logging.NullHandler())
+
+
+async def login(route: Route) -> Connection:
+    """The connection opens on first use. Raises `Unreachable`, in the words of a run.
+
+    Paramiko reads no wildcard, certificate authority or revocation in a known-hosts file. So a run's own login
+    checks the host key, and Paramiko is held to that one key.
+    """
+    gateway = await login(route.jump) if route.jump else route.proxy_command
+    settings = Config(lazy=True, ssh_config=paramiko.SSHConfig(), overrides={"run": {"in_stream": False}})
+    keys = {"key_filename": list(route.keys), "look_for_keys": not route.keys}
+    connection = Connection(
+        route.host,
+        user=route.user,
+        port=route.port,
+        config=settings,
+        gateway=gateway,
+        connect_timeout=PATIENCE,
+        connect_kwargs=keys | {"banner_timeout": PATIENCE, "auth_timeout": PATIENCE, "channel_timeout": PATIENCE},
+    )
+    name = route.host if route.port == 22 else f"[{route.host}]:{route.port}"
+    if trusted := HostKeyEntry.from_line(f"{name} {await _verified_key(route)}"):
+        connection.client.get_host_keys().add(name, trusted.key.get_name(), trusted.key)
+    connection.client.set_missing_host_key_policy(paramiko.RejectPolicy())
+    return connection
+
+
+def hang_up(connection: Connection) -> None:
+    connection.close()
+    if isinstance(connection.gateway, Connection):
+        hang_up(connection.gateway)
+
+
+async def _verified_key(route: Route) -> str:
+    try:
+        async with asyncio.timeout(PATIENCE):
+            connection = await connect(route)
+    except TimeoutError:
+        fix = "Check its power and its network. A node that answers ping but not SSH is wedged: cycle its power."
+        raise Unreachable(f"{route.host} did not answer SSH within {PATIENCE} s\n  {fix}") from None
+    key = connection.get_server_host_key()
+    connection.abort()
+    return key.export_public_key().decode().strip() if key else ""
