@@ -43,7 +43,7 @@ class Snapshot:
         """Every pass over a run's facts is made here, so that none is made on the keyboard's thread."""
         jobs: dict[str, list[Job]] = {arm.name: [] for arm in run.outline.arms}
         for job in run.each(Job):
-            jobs[job.arm].append(job)
+            jobs.setdefault(job.arm, []).append(job)
         forecast = pace.forecast(run) if pace and run.state is State.RUNNING else None
         return cls(run, judge(run), forecast, _activities(run), jobs, tuple(run.each(Incident)), tuple(run.each(Note)))
 

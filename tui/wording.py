@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Sequence
 
+from rich.cells import chop_cells
 from rich.text import Text
 
 GOOD, BAD, DOUBT, BUSY, FAINT = "green", "bold red", "yellow", "cyan", "dim"
@@ -42,6 +43,18 @@ def fitted(text: Text, width: int) -> Text:
     return text
 
 
+def wrapped(text: str, width: int) -> list[str]:
+    """Every character kept, and broken after a space where there is one near the edge."""
+    if not text.isascii():
+        return chop_cells(text, width)
+    rows, start = [], 0
+    while len(text) - start > width:
+        end = text.rfind(" ", start + 2 * width // 3, start + width) + 1 or start + width
+        rows.append(text[start:end])
+        start = end
+    return [*rows, text[start:]]
+
+
 def span(seconds: float) -> str:
     minutes, rest = divmod(max(round(seconds), 0), 60)
     if minutes >= 60:
@@ -74,4 +87,4 @@ def sparkline(values: Sequence[float | None], width: int, top: float | None = No
     shown = values[-width:] if width > 0 else []
     top = top or max((value for value in shown if value is not None), default=0) or 1
     bars = (" " if value is None else "▁▂▃▄▅▆▇"[max(min(round(6 * value / top), 6), 0)] for value in shown)
-    return "".join(bars).rjust(width)
+    return "".join(bars)

@@ -18,7 +18,7 @@ def brisk(monkeypatch):
 
 
 @pytest.fixture
-def record(tmp_path):
-    record = Record(Home(tmp_path / "home"))
+def record(lab):
+    record = Record(Home(lab.home))
     yield record
     record.close()

@@ -3,12 +3,13 @@ from itertools import islice
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from rich.cells import cell_len
 
 from sparkqual.orchestrator.record.arrivals import ENTRY, arrivals_of
 from sparkqual.tui.logs.log import BLOCK, Log
 from sparkqual.tui.logs.search import CHUNK, ERRORS, Query, find
 from sparkqual.tui.logs.stream import Stream
-from sparkqual.tui.wording import printable
+from sparkqual.tui.wording import printable, wrapped
 
 QUICK = settings(derandomize=True, max_examples=60, deadline=None, database=None)
 PIECES = ["\n", "\r", "\r\n", "a", "é", "語" * 700, "x" * (BLOCK - 1), "x" * BLOCK, "🙂" * 1100]
@@ -97,6 +98,13 @@ async def test_a_query_is_plain_text_and_a_capital_makes_it_exact():
 async def test_what_counts_as_an_error(line, error):
     assert bool(await find(Stream("", [Log(line.encode())]), ERRORS, None)) is error
     assert bool(ERRORS.highlight.search(line)) is error
+
+
+@QUICK
+@given(st.text("ab 語", max_size=40), st.integers(2, 12))
+def test_wrapping_keeps_every_character_within_the_width(text, width):
+    rows = wrapped(text, width)
+    assert "".join(rows) == text and all(cell_len(row) <= width for row in rows)
 
 
 def test_nothing_that_a_terminal_would_obey_survives():

@@ -54,6 +54,9 @@ ERRORS = Query(
         r"segmentation fault",
         r"core dumped",
         r"out of memory",
+        r"illegal memory access",
+        r"misaligned",
+        r"exception\b",
     ),
 )
 

@@ -13,6 +13,8 @@ from sparkqual.tui.panels.matrix import settled
 from sparkqual.tui.snapshot import Activity, Snapshot
 from sparkqual.tui.wording import BAD, BUSY, DOUBT, FAINT, GOOD, date, fitted, line, some, span
 
+LATE = 10
+"""Seconds past its usual end, from which a step is called late."""
 _VERDICTS = {
     Verdict.QUALIFIED: ("✓ qualified", GOOD),
     Verdict.REJECTED: ("✗ rejected", BAD),
@@ -75,7 +77,8 @@ class Banner:
         elif snapshot.forecast is None:
             timing = f"{span(elapsed)} · no estimate yet"
         elif (left := snapshot.forecast.left(now)) < 1:
-            timing = f"{span(elapsed)} · longer than usual"
+            late = any(now > due + LATE for due in snapshot.forecast.due.values())
+            timing = f"{span(elapsed)} · {'longer than usual' if late else 'nearly done'}"
         else:
             timing = f"{span(elapsed)} · about {span(left)} left"
         tally = line(

@@ -26,7 +26,7 @@ TIGHT = 0.9
 
 def title(snapshot: Snapshot) -> Text:
     if not snapshot.live:
-        return line("Nodes, as last heard")
+        return line("Nodes, when the run ended")
     counts = Counter(samples[-1].state for samples in snapshot.nodes.values())
     many = len(snapshot.run.outline.nodes) > 4
     return line("Nodes", *(f" · {counts[state]} {state}" for state in _STATES if counts[state] and many))
@@ -41,11 +41,11 @@ def lines(snapshot: Snapshot, width: int, height: int) -> list[Text]:
         names.sort(key=lambda name: name not in troubled)
     room = (width + 2) // across - 2
     label = min(max(map(len, names), default=0), room // 3)
-    cells = [fitted(_node(name, snapshot.nodes.get(name, ()), label, room), room) for name in names]
+    cells = [fitted(_node(name, snapshot.nodes.get(name, ()), label, room, live=snapshot.live), room) for name in names]
     return [Text("  ").join(cells[first : first + across]) for first in range(0, len(cells), across)]
 
 
-def _node(name: str, samples: Sequence[NodeSample], label: int, room: int) -> Text:
+def _node(name: str, samples: Sequence[NodeSample], label: int, room: int, *, live: bool) -> Text:
     text = line(fitted(line(name), label), " ")
     if not samples:
         return line(text, ("· not heard from", FAINT))
@@ -53,18 +53,20 @@ def _node(name: str, samples: Sequence[NodeSample], label: int, room: int) -> Te
     sign, style = _STATES[last.state]
     if last.state is NodeState.LOCKED:
         return line(text, (f"{sign} locked by {last.holder or 'someone else'}", style))
+    # An ended run's last sample was taken before the teardown, so its state would mislead.
+    if live or last.state in _TROUBLE:
+        text.append(f"{sign} {last.state:<9}", style).append(" ")
+    if any(each.gpu for each in samples):
+        busy = last.gpu.utilisation if last.gpu and last.state not in _TROUBLE else None
+        text.append(f"gpu {'–' if busy is None else f'{busy:.0f}%':<4} ")
     used = _used(last)
     memory = "–" if used is None else f"{used:.0%}"
     if room >= 76:
         memory = (memory if used is None else f"{memory}, {size(last.available_bytes or 0)} available").ljust(24)
-    memory = f" mem {memory:<4}"
-    busy = last.gpu.utilisation if last.gpu and last.state not in _TROUBLE else None
-    gpu = f" gpu {'–' if busy is None else f'{busy:.0f}%':<4}" if any(each.gpu for each in samples) else ""
-    width = max(room - label - 13 - len(memory) - len(gpu), 0)
-    chart = sparkline([_used(each) for each in samples[-width:]], width, 1)
     tight = used is not None and used >= TIGHT
-    state = f"{sign} {last.state:<9} ", style
-    return line(text, state, (chart, DOUBT if tight else "blue"), (memory, DOUBT if tight else ""), gpu)
+    text.append(f"mem {memory:<4} ", DOUBT if tight else "")
+    width = max(room - text.cell_len, 1)
+    return text.append(sparkline([_used(each) for each in samples[-width:]], width, 1), DOUBT if tight else "blue")
 
 
 def _used(sample: NodeSample) -> float | None:

@@ -44,6 +44,7 @@ def _build(build: Build, tree: str | None) -> list[RenderableType]:
     return pairs(
         [
             ("status", line(status, f" in {duration(build.seconds)}{sent}")),
+            ("reused", f"from run {build.reused_from}" if build.reused_from else None),
             ("reason", build.reason),
             ("tree", build.tree and ("as planned, hashed on the node" if build.tree == tree else build.tree)),
             ("wiped", build.wiped),

@@ -29,7 +29,7 @@ def lines(snapshot: Snapshot, width: int) -> list[Text]:
 
 def charts(points: Sequence[LoadSample | SoakPoint], width: int) -> list[Text]:
     def chart(name: str, values: list[float | None], latest: str, style: str) -> Text:
-        return line(f"{name:<9}", (sparkline(values, width - 17), style), (f"{latest:>8}", "bold"))
+        return line(f"{name:<9}", (f"{latest:>7} ", "bold"), (sparkline(values, width - 17), style))
 
     def known(values: list[float | None]) -> str:
         return duration(next((value for value in reversed(values) if value is not None), None))

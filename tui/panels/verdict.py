@@ -21,5 +21,5 @@ def document(snapshot: Snapshot) -> RenderableType:
         *section("Left out", map(prose, outline.left_out)),
         *section("Scope", map(prose, [*local, *outline.scope])),
         *section("Timeline", [timeline.document(snapshot)]),
-        *section("Command", [prose(shlex.join(outline.command))] if outline.command else []),
+        *section("Command", [prose(shlex.join(("sparkqual", *outline.command)))] if outline.command else []),
     )

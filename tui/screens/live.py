@@ -124,8 +124,7 @@ class LiveScreen(ArmKeys):
         self._grid.show(heading, rows)
         self._lead_the_cursor()
         self._sheets["timeline"].entitle(timeline.title(snapshot))
-        events = timeline.lines(snapshot)
-        self._sheets["timeline"].show(lambda width: events)
+        self._sheets["timeline"].show(lambda width: timeline.lines(snapshot, width))
         self._show_cell()
 
     def _show_samples(self) -> None:

@@ -1,7 +1,6 @@
 """The report as it will read in a pull request, to save or copy."""
 
 import os
-import re
 from pathlib import Path
 
 from rich.console import RenderableType
@@ -12,16 +11,12 @@ from sparkqual.tui.screens.documents import PageScreen
 from sparkqual.tui.widgets.dialogs import Confirm, Prompt
 from sparkqual.tui.wording import printable
 
-_SUMMARY = re.compile(r"^<details(?: open)?><summary>(.*)</summary>$", re.MULTILINE)
-_TAG = re.compile(r"</?\w+>")
-_CHART = re.compile(r"^```mermaid\n.*?^```$", re.MULTILINE | re.DOTALL)
-
 
 class ReportScreen(PageScreen):
     BINDINGS = [Binding("s", "save", "Save"), Binding("c", "copy", "Copy")]
 
     def __init__(self, number: int, report: str) -> None:
-        super().__init__(f"Run {number} · report", lambda: rendered(report))
+        super().__init__(f"Run {number} · report", lambda: _preview(report))
         self._number, self._report = number, report
 
     def action_copy(self) -> None:
@@ -58,10 +53,7 @@ def report(record: Record, number: int) -> str:
     return render(record, record.run(number))
 
 
-def rendered(markdown: str) -> RenderableType:
-    """Rich drops HTML, so each folded section is shown unfolded, under its summary."""
-    from rich.markdown import Markdown
+def _preview(markdown: str) -> RenderableType:
+    from sparkqual.tui.panels.markdown import Preview
 
-    text = _SUMMARY.sub(lambda found: f"\n### {_TAG.sub('', found[1])}\n", markdown)
-    text = _CHART.sub("*(GitHub draws a chart here.)*", text)
-    return Markdown(printable(text), code_theme="ansi_dark", hyperlinks=False)
+    return Preview(markdown)

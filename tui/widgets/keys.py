@@ -5,7 +5,7 @@ from rich.text import Text
 from sparkqual.tui.widgets.sheet import Sheet
 from sparkqual.tui.wording import fitted, line
 
-_LASTING = ("Quit", "Help", "Back", "Resume", "Stop", "Open", "Logs", "Search", "History", "Report", "Verdict")
+_LASTING = ("Quit", "Help", "Back", "Resume", "Stop", "Open", "Logs", "Search", "History", "Report", "Verdict", "Again")
 """The keys that are the last to go, from the most needed."""
 _AT_THE_RIGHT = ("Help", "Quit")
 

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from itertools import chain, islice
 from typing import NamedTuple
 
-from rich.cells import chop_cells
 from textual import events, work
 from textual.binding import Binding
+from textual.geometry import Region, Size
 from textual.strip import Strip
 from textual.widget import Widget
 
@@ -15,7 +15,7 @@ from sparkqual.tui.logs.search import ERRORS, Query, find
 from sparkqual.tui.logs.stream import Line, Stream
 from sparkqual.tui.widgets.dialogs import Prompt
 from sparkqual.tui.widgets.strips import strip
-from sparkqual.tui.wording import FAINT, line, printable, size
+from sparkqual.tui.wording import FAINT, line, printable, size, wrapped
 
 FOLLOW_EVERY = 0.25
 """While a log grows. One that is quiet is looked at a quarter as often."""
@@ -59,6 +59,7 @@ class LogView(Widget, can_focus=True):
         self._sought: Query | None = None
         self._searching = False
         self._gutter = 0
+        self._filled_for = Size()
 
     def open(self, stream: Stream, at: Line | None = None) -> None:
         self.workers.cancel_group(self, "search")
@@ -85,7 +86,14 @@ class LogView(Widget, can_focus=True):
         if self._grows:
             self._keep_looking()
 
-    def on_resize(self) -> None:
+    def render_lines(self, crop: Region) -> list[Strip]:
+        # Textual sends no Resize when a size was asked for just before a layout.
+        if self.size != self._filled_for:
+            self._filled_for = self.size
+            self.call_later(self._refit)
+        return super().render_lines(crop)
+
+    def _refit(self) -> None:
         if self.mark and not self.following:
             self.jump(self.mark)
         else:
@@ -143,7 +151,7 @@ class LogView(Widget, can_focus=True):
 
     def render_line(self, y: int) -> Strip:
         if y >= len(self.rows):
-            nothing = "Nothing has been written here, or it was pruned." if y == 0 else ""
+            nothing = "Nothing has been written here, or it was pruned." if y == 0 and not any(self._sizes) else ""
             return strip(self, line((nothing, FAINT)), self.size.width)
         row = self.rows[y]
         marked = row.line == self.mark
@@ -218,5 +226,5 @@ class LogView(Widget, can_focus=True):
 
     def _wrapped(self, each: Line) -> list[Row]:
         text = printable(self.stream.text(each))
-        parts = chop_cells(text, max(self.size.width - self._gutter - 1, 2)) or [""]
+        parts = wrapped(text, max(self.size.width - self._gutter - 1, 2))
         return [Row(each, index, part, text) for index, part in enumerate(parts)]

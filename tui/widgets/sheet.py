@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from rich.text import Text
 from textual.binding import Binding
-from textual.geometry import Size
+from textual.geometry import Region, Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
@@ -27,6 +27,7 @@ class Sheet(ScrollView):
     def __init__(self, *, id: str | None = None, focusable: bool = True) -> None:
         super().__init__(id=id)
         self._title = Text()
+        self._drawn_for = 0
         self.can_focus = focusable
         self.lines: Sequence[Text] = ()
         self._drawing: Drawing = lambda width: ()
@@ -39,8 +40,12 @@ class Sheet(ScrollView):
         self._drawing = drawing
         self._draw()
 
-    def on_resize(self) -> None:
-        self._draw()
+    def render_lines(self, crop: Region) -> list[Strip]:
+        # Textual sends no Resize when a scrollbar appears, nor when a size was asked for just before a layout.
+        if self._width != self._drawn_for:
+            self._drawn_for = self._width
+            self.call_later(self._draw)
+        return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
         row = y + self.scroll_offset.y
