@@ -7,9 +7,11 @@ from dataclasses import dataclass, field
 from typing import Protocol, runtime_checkable
 
 from sparkqual.reports.figures import counted
-from sparkqual.reports.markdown import Markdown, cell, fence, one_line, text
+from sparkqual.reports.markdown import Markdown, cell, fence, one_line, prose
 
 EVERYTHING = 10**9
+Line = tuple[Markdown, Sequence[float]]
+_COLOURS = (("🟦", "#1f77d0"), ("🟧", "#f28e1c"), ("🟩", "#3fa33f"), ("🟪", "#a05fd0"), ("🟥", "#dd3b3b"))
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,7 @@ class Bullets:
 
     def markdown(self, room: Room) -> str:
         most = min(room.rows, 8 if room.rows < EVERYTHING else EVERYTHING)
-        shown = "\n".join(f"- {text(item, 600)}" for item in self.items[:most])
+        shown = "\n".join(f"- {prose(item, 600)}" for item in self.items[:most])
         return f"{shown}\n\n{_cut(_more(len(self.items) - most, 'item'))}".rstrip()
 
 
@@ -105,22 +107,28 @@ class Chart:
 
     x: str
     y: str
-    span: tuple[float, float] | None
-    """None numbers the points."""
-    lines: Sequence[tuple[Markdown, Sequence[float]]]
-    points: int
-    """How many are spread evenly over `span`. A line with fewer ends early."""
-
-    _COLOURS = (("🟦", "#1f77d0"), ("🟧", "#f28e1c"), ("🟩", "#3fa33f"), ("🟪", "#a05fd0"), ("🟥", "#dd3b3b"))
+    lines: Sequence[Line]
+    start: float = 1
+    step: float = 1
+    """Where the first point of every line lies, and how far apart the points are."""
 
     def markdown(self, room: Room) -> str:
         drawable = [line for line in self.lines if len(line[1]) > 1 and all(map(math.isfinite, line[1]))]
-        if not (lines := drawable[: len(self._COLOURS)]):
-            return ""
-        if not room.lines:
+        if drawable and not room.lines:
             return _cut("a chart")
+        # Mermaid stretches every line across the axis, so one that ended early needs a diagram of its own.
+        by_length: dict[int, list[Line]] = {}
+        for line in drawable[: len(_COLOURS)]:
+            by_length.setdefault(len(line[1]), []).append(line)
+        diagrams = [self._diagram(lines, points) for points, lines in by_length.items()]
+        return "\n\n".join(filter(None, (*diagrams, _cut(_more(len(drawable) - len(_COLOURS), "line")))))
+
+    def _diagram(self, lines: Sequence[Line], points: int) -> str:
         low, high = _axis([value for _, values in lines for value in values])
-        palette = ", ".join(colour for _, colour in self._COLOURS[: len(lines)])
+        across = f"{_plain(self.start)} --> {_plain(self.start + self.step * (points - 1))}"
+        if (self.start, self.step) == (1, 1) and points <= 24:
+            across = str(list(range(1, points + 1)))
+        palette = ", ".join(colour for _, colour in _COLOURS[: len(lines)])
         diagram = [
             "---",
             "config:",
@@ -128,18 +136,12 @@ class Chart:
             f'  themeVariables: {{xyChart: {{plotColorPalette: "{palette}"}}}}',
             "---",
             "xychart-beta",
-            f'  x-axis "{self.x}" {self._across()}',
+            f'  x-axis "{self.x}" {across}',
             f'  y-axis "{self.y}" {_plain(low)} --> {_plain(high)}',
             *(f"  line [{', '.join(map(_plain, values))}]" for _, values in lines),
         ]
-        key = " ".join(f"{square} {name}" for (square, _), (name, _) in zip(self._COLOURS, lines, strict=False))
-        cut = _cut(_more(len(drawable) - len(lines), "line"))
-        return "\n\n".join(filter(None, (fence("\n".join(diagram), "mermaid"), key, cut)))
-
-    def _across(self) -> str:
-        if self.span is None and self.points <= 24:
-            return str(list(range(1, self.points + 1)))
-        return " --> ".join(map(_plain, self.span or (1, self.points)))
+        key = " ".join(f"{square} {name}" for (square, _), (name, _) in zip(_COLOURS, lines, strict=False))
+        return fence("\n".join(diagram), "mermaid") + f"\n\n{key}"
 
 
 def _axis(values: Sequence[float]) -> tuple[float, float]:

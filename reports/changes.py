@@ -52,7 +52,7 @@ Trait = tuple[Topic, str, str, object]
 def changes(before: Run, after: Run) -> Changes:
     runs = before, after
     judgements = [judge(run) for run in runs]
-    shared = {arm.name for arm in before.outline.arms} & {arm.name for arm in after.outline.arms}
+    shared = _names(before) & _names(after)
     old, new = (
         {
             (topic, owner, name): str(value)
@@ -80,25 +80,30 @@ def changes(before: Run, after: Run) -> Changes:
     )
 
 
+def _names(run: Run) -> set[tuple[str, str]]:
+    """Of an arm or a check that only one run has, its result is all there is to say."""
+    return {("arm", arm.name) for arm in run.outline.arms} | {("check", check.name) for check in run.outline.checks}
+
+
 def _some(names: Iterable[str], most: int = 4) -> str:
     names = list(names)
     return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
 
 
-def _traits(run: Run, arms: Iterable[ArmJudgement], shared: set[str]) -> Iterator[Trait]:
+def _traits(run: Run, arms: Iterable[ArmJudgement], shared: set[tuple[str, str]]) -> Iterator[Trait]:
     outline = run.outline
     yield Topic.RESULTS, "", "state", run.state
     yield Topic.RESULTS, "", "incidents", _some(sorted(incident.kind for incident in run.each(Incident)))
     for arm in arms:
         for result in arm.results:
             yield Topic.RESULTS, arm.name, result.check, _result(result)
-        if arm.name in shared:
-            yield from _arm(run, arm)
+        if ("arm", arm.name) in shared:
+            yield from _arm(run, arm, shared)
     yield Topic.SETTINGS, "", "recipe", outline.recipe
     yield Topic.SETTINGS, "", "narrowed", "; ".join(outline.left_out)
     for file in outline.files:
         yield Topic.SETTINGS, "", file.name, short(file.sha256)
-    for check in outline.checks:
+    for check in (each for each in outline.checks if ("check", each.name) in shared):
         yield from ((Topic.SETTINGS, check.name, name, _plain(value)) for name, value in check.settings.items())
     yield from ((Topic.SETTINGS, "", f"tripwire {wire.name}", wire.pattern) for wire in outline.tripwires)
     yield Topic.ENVIRONMENT, "", "sparkqual", outline.version
@@ -111,7 +116,7 @@ def _traits(run: Run, arms: Iterable[ArmJudgement], shared: set[str]) -> Iterato
         yield from ((Topic.ENVIRONMENT, owner, name, _plain(value)) for name, value in described.items())
 
 
-def _arm(run: Run, arm: ArmJudgement) -> Iterator[Trait]:
+def _arm(run: Run, arm: ArmJudgement, shared: set[tuple[str, str]]) -> Iterator[Trait]:
     source, name = run.outline.arm(arm.name), arm.name
     yield Topic.SOURCE, name, "repository", source.repo
     yield Topic.SOURCE, name, "commit", short(source.commit) + " with uncommitted work" * source.uncommitted
@@ -129,7 +134,7 @@ def _arm(run: Run, arm: ArmJudgement) -> Iterator[Trait]:
     yield from ((topic, name, path, ", ".join(sorted(found))) for (topic, path), found in hashes.items())
     for wire in dict.fromkeys(total.name for total in arm.tripwires):
         yield Topic.RESULTS, name, f"hits of {wire}", sum(each.count for each in arm.tripwires if each.name == wire)
-    for result in arm.results:
+    for result in (each for each in arm.results if ("check", each.check) in shared):
         yield Topic.SETTINGS, name, f"expect.{result.check}", _plain(result.expected.model_dump(exclude_defaults=True))
         yield from _figures(result)
 

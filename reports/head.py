@@ -2,15 +2,15 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from pathlib import Path
 
-from sparkqual.orchestrator.evidence.errors import BadInput, Problem
-from sparkqual.orchestrator.evidence.outline import ArmOutline
+from sparkqual.orchestrator.evidence.errors import BadInput
 from sparkqual.orchestrator.evidence.run import Run
 from sparkqual.orchestrator.record.record import Record
 from sparkqual.orchestrator.source.checkout import Checkout
-from sparkqual.orchestrator.source.entry import Entry, listing
+from sparkqual.orchestrator.source.entry import Entry
+from sparkqual.orchestrator.source.git import Git
 from sparkqual.orchestrator.source.resolve import resolve
 from sparkqual.orchestrator.source.store import Store
 from sparkqual.orchestrator.verdict.judge import judge
@@ -26,7 +26,9 @@ def head_note(record: Record, run: Run, ref: str, here: Path) -> Markdown:
         raise BadInput(f"run {run.id} tested no source, so there is nothing to compare with {ref}")
     store, redact = Store(record.home.sources), redactor(record, run)
     recipe_folder = Path(json.loads(record.plan(run.id))["recipe_path"]).parent
-    head = resolve(store, _repository(store, claimed[0], recipe_folder, here), ref, recipe_folder)
+    held = {arm.name: store.entries(arm.tree) for arm in claimed if arm.tree and store.has(arm.tree)}
+    files = next(iter(held.values()), {}).keys() or set(claimed[0].changed_files)
+    head = resolve(store, _repository(files, claimed[0].repo or ".", recipe_folder, here), ref, recipe_folder)
     named = code(short(head.commit))
     if not (head.commit or "").startswith(ref):
         named = say("{} ({})", code(redact(ref)), named)
@@ -35,37 +37,28 @@ def head_note(record: Record, run: Run, ref: str, here: Path) -> Markdown:
     lead = say("⚠️ **{} is not the tree that was tested.**", named)
     if other := next((arm for arm in run.outline.arms if arm.tree == head.tree), None):
         lead = say("{} It is that of {}.", lead, code(redact(other.name)))
-    theirs = store.entries(head.tree)
-    known = {
-        arm.name: _differences(store.entries(arm.tree), theirs) for arm in claimed if arm.tree and store.has(arm.tree)
-    }
-    if not known:
+    if not held:
         return say("{} The tested files have been pruned, so what differs is not known.", lead)
+    known = {arm: _differences(entries, store.entries(head.tree)) for arm, entries in held.items()}
     nearest = min(known, key=lambda arm: sum(map(len, known[arm].values())))
     parts = [say("{} {}", verb, names(map(redact, paths))) for verb, paths in known[nearest].items() if paths]
-    files = counted(sum(map(len, known[nearest].values())), "file")
-    return say("{} Against {} it differs in {}: it {}.", lead, code(redact(nearest)), files, joined(parts, "; "))
+    count = counted(sum(map(len, known[nearest].values())), "file")
+    return say("{} Against {} it differs in {}: it {}.", lead, code(redact(nearest)), count, joined(parts, "; "))
 
 
-def _repository(store: Store, arm: ArmOutline, recipe_folder: Path, here: Path) -> str:
-    """The checkout that the user stands in, if it is of the tested project. Otherwise the recipe's own source."""
-    if not arm.repo:
-        raise BadInput(Problem("the run does not say where its source came from", "Run this in a checkout of it."))
-    source = (recipe_folder / os.path.expanduser(arm.repo)).resolve()
-    checkout = Checkout.around(here)
-    # A source that is one folder of this checkout must be compared as that folder.
-    if checkout is None or (source.is_dir() and source.is_relative_to(checkout.root.resolve())):
-        return arm.repo
-    if arm.commit and checkout.find(arm.commit):
-        around = Checkout.around(source) if source.is_dir() else None
-        return str(checkout.root / (around.prefix if around else ""))
-    # A shallow clone of a fork has none of the history, but most of the files.
-    root = Checkout.around(checkout.root)
-    if root and arm.tree and store.has(arm.tree) and (commit := root.find("HEAD")):
-        tested = store.entries(arm.tree)
-        if 2 * len(tested.keys() & listing(root.git, commit).keys()) > len(tested):
-            return str(checkout.root)
-    return arm.repo
+def _repository(tested: Set[str], repo: str, recipe_folder: Path, here: Path) -> str:
+    """The checkout that the user stands in, if it has most of the tested files. Otherwise the recipe's own source."""
+    # A path from `--set` starts where the user stood, and a source may be one folder of its repository.
+    folders = [folder for start in (recipe_folder, here) if (folder := start / os.path.expanduser(repo)).is_dir()]
+    sources = [source for folder in folders if (source := Checkout.around(folder))]
+    places = [source.git.folder for source in sources]
+    if checkout := Checkout.around(here):
+        places[:0] = [checkout.root / prefix for prefix in ("", *(source.prefix for source in sources))]
+
+    def shared(place: Path) -> int:
+        return len(tested & set((Git(place).ask("ls-files", "-z") or "").split("\0")))
+
+    return next((str(place) for place in places if 2 * shared(place) > len(tested)), repo)
 
 
 def _differences(tested: Mapping[str, Entry], head: Mapping[str, Entry]) -> dict[str, list[str]]:

@@ -11,6 +11,7 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u206
 _LIVE = re.compile(r"@\S|#\d|gh-\d|://|www\.|:(?!\d\d:)[\w+-]+:|\$", re.IGNORECASE)
 _MARKUP = re.compile(r"[\\`*\[\]<~]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|^#(?=#*$)")
 _BLOCK_START = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[-+](?![\w.])|[=>]))")
+_QUOTED_OR_WORD = re.compile(r"`(\w[^`]{0,60})`([.,:;]?)(?!\S)|(\S+)")
 
 
 class Markdown(str):
@@ -29,6 +30,14 @@ def text(value: object, longest: int | None = LONGEST) -> Markdown:
     words = one_line(value, longest).split(" ")
     line = " ".join(code(word, None) if _LIVE.search(word) else _MARKUP.sub(r"\\\g<0>", word) for word in words)
     return Markdown(_BLOCK_START.sub(r"\1\\", line))
+
+
+def prose(value: object, longest: int = LONGEST) -> Markdown:
+    """As `text`, for our own messages, which put a recipe's keys in backticks."""
+    if isinstance(value, Markdown):
+        return value
+    words = _QUOTED_OR_WORD.findall(one_line(value, longest))
+    return Markdown(" ".join(code(quoted) + stop if quoted else text(word, None) for quoted, stop, word in words))
 
 
 def code(value: object, longest: int | None = 120) -> Markdown:

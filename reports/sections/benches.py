@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from statistics import geometric_mean
 
-from sparkqual.orchestrator.evidence.outcome import Outcome
 from sparkqual.orchestrator.evidence.outline import CheckOutline
 from sparkqual.orchestrator.evidence.serving import BenchDetail
 from sparkqual.orchestrator.verdict.judgement import Result
@@ -32,9 +31,7 @@ def blocks(check: CheckOutline, results: Sequence[Result]) -> Iterator[Block | M
         yield from _comparison(check, arm, speed)
     shown = {arm for arm, _ in compared} | ({check.against} if compared else set())
     yield _figures([result for result in results if result.arm not in shown])
-    for result in results:
-        if result.outcome is not Outcome.PASSED:
-            yield say("{} {}: {}", code(result.arm), result.outcome, wording.why(result))
+    yield from wording.shortfalls(results)
     yield from _charts(check, results)
 
 
@@ -81,9 +78,8 @@ def _charts(check: CheckOutline, results: Sequence[Result]) -> Iterator[Chart]:
     levels = _levels(results)
     for streams in levels if len(levels) <= CHARTS else (levels[0], levels[-1]):
         lines = [(code(result.arm), _rounds(result, figure, streams)[:200]) for result in results]
-        rounds = max(len(values) for _, values in lines)
         x = f"round, at {streams} stream{'s' * (streams > 1)}"
-        yield Chart(x, f"{FIGURES[figure]}, {UNITS[figure]}", None, lines, rounds)
+        yield Chart(x, f"{FIGURES[figure]}, {UNITS[figure]}", lines)
 
 
 def _details(result: Result) -> list[BenchDetail]:

@@ -35,15 +35,26 @@ def folds(outline: Outline, judgement: Judgement) -> Iterator[Fold]:
         blocks.append(Markdown("Each node judged its own mtimes. A row for several ranks shows those of the first."))
     if logged := [line for build in builds if build.status.proven for line in build.must_log]:
         blocks.append(say("Found in each verified build's own log: {}.", names(logged)))
+    blocks += _restorations(outline, judgement)
     failed = {build.arm: build for build in reversed(builds) if not build.status.proven and build.excerpt}
     blocks += [
         Excerpt(say("From the build of {}:", code(arm)), build.excerpt) for arm, build in list(failed.items())[:3]
     ]
     statuses = Counter(build.status for build in builds)
-    gist = ", ".join(f"{count} {status}" for status, count in statuses.items())
+    gist = ", ".join(f"{status} ×{count}" for status, count in statuses.items())
     if builds:
         arms = counted(len({build.arm for build in builds}), "arm")
         yield Fold("Rebuild proof", f"{arms}; {gist}", blocks, open=not all(status.proven for status in statuses))
+
+
+def _restorations(outline: Outline, judgement: Judgement) -> Iterator[Markdown]:
+    def hashes(arm: str) -> set[str]:
+        builds = (build for each in judgement.arms if each.name == arm for build in each.builds)
+        return {artifact.sha256 for build in builds if build.status.proven for artifact in build.artifacts}
+
+    for arm in outline.arms:
+        if arm.rebuild and arm.parent and hashes(arm.name) and hashes(arm.name) <= hashes(arm.parent):
+            yield say("{} was built again, to the same bytes as {}.", code(arm.name), code(arm.parent))
 
 
 def _alike(builds: list[Build]) -> list[list[Build]]:

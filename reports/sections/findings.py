@@ -39,7 +39,7 @@ def blocks(check: CheckOutline, results: Sequence[Result]) -> Iterator[Block | M
             measurement.reading.exit,
             "" if found is None else number(len(found)),
             *figures,
-            wording.why(result) if result.met is None else "",
+            result.reason if result.met is None else "",
         )
         for finding in new:
             added.add(code(result.arm), _place(finding), finding.message)

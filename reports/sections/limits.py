@@ -1,6 +1,6 @@
 """Rule 9: what the evidence does not show. Each kind of limit is one line, so that the list is never cut."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from sparkqual.orchestrator.evidence.outcome import LAUNCH, Expect, Outcome
 from sparkqual.orchestrator.evidence.outline import Outline
@@ -10,10 +10,10 @@ from sparkqual.orchestrator.evidence.testing import TestDetail
 from sparkqual.orchestrator.evidence.timeline import Machine
 from sparkqual.orchestrator.verdict.judgement import Judgement, Result
 from sparkqual.reports.figures import short
-from sparkqual.reports.markdown import Markdown, code, listed, names, say, text
+from sparkqual.reports.markdown import Markdown, code, joined, listed, names, prose, say, text
 from sparkqual.reports.redaction.anonymous import is_private
 
-_UNMEASURED = {"bench": "speed", "soak": "stability under long load", "parity": "whether outputs changed"}
+_UNMEASURED = {"bench": "speed", "soak": "long-run stability", "parity": "parity of outputs"}
 
 
 def limits(run: Run, judgement: Judgement) -> list[Markdown]:
@@ -24,7 +24,7 @@ def limits(run: Run, judgement: Judgement) -> list[Markdown]:
         *_gaps(run.outline, judgement),
         *_source(run.outline, judgement),
     ]
-    return [*generated, *(text(line, None) for line in run.outline.scope)]
+    return [*generated, *(prose(line, len(line)) for line in run.outline.scope)]
 
 
 def subjects(judgement: Judgement) -> list[str]:
@@ -57,7 +57,7 @@ def _place(run: Run) -> Iterator[Markdown]:
 def _narrowing(run: Run, judgement: Judgement) -> Iterator[Markdown]:
     results = list(judgement.results)
     if run.outline.left_out:
-        yield say("The run was narrowed: {}.", listed(run.outline.left_out, 12))
+        yield say("Left out of this run: {}.", joined(_first(run.outline.left_out, 12), "; "))
     if run.state is not State.FINISHED:
         yield text(f"The run did not finish: it is {run.state}.")
     reused: dict[int, list[Result]] = {}
@@ -76,7 +76,7 @@ def _narrowing(run: Run, judgement: Judgement) -> Iterator[Markdown]:
 def _gaps(outline: Outline, judgement: Judgement) -> Iterator[Markdown]:
     results = [result for result in judgement.results if not result.pending]
     if blocked := [result for result in results if result.outcome is Outcome.BLOCKED]:
-        yield say("Blocked, so not tested: {}. First cause: {}", _which(blocked), blocked[0].reason)
+        yield say("Blocked, so not tested: {}. First cause: {}", _which(blocked), prose(blocked[0].reason))
     if ungated := [result for result in results if result.expected.outcome is Expect.ANY]:
         yield say("Recorded, but no part of the verdict: {}.", _which(ungated))
     readings = [(result, result.reading) for result in results if result.reading and not result.outcome.unknown]
@@ -110,7 +110,11 @@ def _source(outline: Outline, judgement: Judgement) -> Iterator[Markdown]:
         )
         tested.append(say("{} is tree {} ({}{})", code(arm.name), code(short(arm.tree)), base, Markdown(extra)))
     if tested:
-        yield say("No other revision was tested: {}.", listed(tested, 4))
+        yield say("It covers no other revision: {}.", listed(tested, 4))
+
+
+def _first(phrases: Sequence[str], most: int) -> list[str]:
+    return [*phrases[:most], f"{len(phrases) - most} more" * (len(phrases) > most)]
 
 
 def _which(results: Iterable[Result], most: int = 5) -> Markdown:

@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from sparkqual.orchestrator.evidence.outcome import Outcome
 from sparkqual.orchestrator.evidence.outline import Outline
 from sparkqual.orchestrator.evidence.testing import TestDetail
 from sparkqual.orchestrator.verdict.judgement import Fate, Judgement, Result
 from sparkqual.orchestrator.verdict.mutants import Matrix, matrices
 from sparkqual.reports.blocks import Block, Fold, Table
 from sparkqual.reports.figures import counted
-from sparkqual.reports.markdown import Markdown, code, joined, names, say
+from sparkqual.reports.markdown import Markdown, code, joined, names, prose, say
 from sparkqual.reports.sections import wording
 
 
@@ -40,15 +41,13 @@ def _reddened(result: Result) -> Markdown:
     if result.fate in (Fate.SURVIVED, Fate.EXPECTED_TO_SURVIVE):
         return joined(["nothing", result.expected.why], ": ")
     if result.fate is not Fate.CAUGHT:
-        return say("{}", wording.why(result))
+        return prose(wording.why(result))
     detail = result.reading.detail if result.reading else None
     failed = detail.failed_assertions if isinstance(detail, TestDetail) else None
-    how = (
-        result.reason
-        if result.outcome == "crashed" or not result.failed
-        else failed and counted(failed, "failed assertion")
-    )
-    return joined([names(result.failed, 4), how], "; ")
+    how = counted(failed, "failed assertion") if failed else ""
+    if result.outcome is Outcome.CRASHED or not result.failed:
+        how = result.reason.removeprefix("".join(result.failed[-1:])).strip()
+    return joined([names(result.failed, 4), how, result.expected.why], "; ")
 
 
 def _matrix(matrix: Matrix) -> Iterator[Block | Markdown]:

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator, Sequence
 
-from sparkqual.orchestrator.evidence.outcome import Outcome
 from sparkqual.orchestrator.evidence.outline import CheckOutline
 from sparkqual.orchestrator.verdict.judgement import Result
 from sparkqual.orchestrator.verdict.parity import ParityComparison, PromptParity
@@ -32,9 +31,7 @@ def blocks(check: CheckOutline, results: Sequence[Result]) -> Iterator[Block | M
         if parity.prefill_gap is not None:
             gaps = number(parity.prefill_gap), code(arm), number(parity.reference_prefill_gap), reference
             yield say("Decode and prefill differ by up to {} nats on {}, and {} on {}.", *gaps)
-    for result in results:
-        if result.outcome is not Outcome.PASSED:
-            yield say("{} {}: {}", code(result.arm), result.outcome, wording.why(result))
+    yield from wording.shortfalls(results)
 
 
 def _compared(results: Sequence[Result]) -> list[tuple[str, ParityComparison]]:

@@ -58,8 +58,7 @@ def blocks(check: CheckOutline, results: Sequence[Result]) -> Iterator[Block | M
         detail = result.reading.detail if result.reading else None
         if isinstance(detail, ProbeDetail) and detail.pattern and len(result.failed) > 2:
             yield say("{} fails at {}.", code(result.arm), detail.pattern)
-        if not result.pending and not result.failed and result.outcome is not Outcome.PASSED:
-            yield say("{} {}: {}", code(result.arm), result.outcome, wording.why(result))
+    yield from wording.shortfalls(result for result in results if not result.failed)
 
 
 def _arm_with_cached_tokens(results: Sequence[Result]) -> str:

@@ -11,7 +11,7 @@ from sparkqual.orchestrator.evidence.serving import LaunchDetail
 from sparkqual.orchestrator.evidence.timeline import Machine
 from sparkqual.reports.blocks import Block, Excerpt, Fold, Table
 from sparkqual.reports.figures import counted, moment, number, size
-from sparkqual.reports.markdown import Markdown, code, joined, listed, names, say
+from sparkqual.reports.markdown import Markdown, code, joined, names, say
 from sparkqual.reports.sections import wording
 
 
@@ -81,22 +81,15 @@ def trees(outline: Outline) -> Table:
             ],
             " ",
         )
-        patches = names((patch.name.rpartition("/")[2] for patch in arm.patches), 4)
-        if arm.parent:
-            source = joined(
-                [code(arm.parent), wording.change(outline, arm) if arm.tree != _tree(outline, arm.parent) else ""],
-                " + ",
-            )
+        parent = next((each for each in outline.arms if each.name == arm.parent), None)
+        if parent and (parent.repo, parent.commit) == (arm.repo, arm.commit):
+            base, patches = code(parent.name), [patch for patch in arm.patches if patch not in parent.patches]
         else:
-            source = joined(
-                [base if not at or len(bases) > 1 else "the same base", patches, listed(arm.changes, 3)], " + "
-            )
+            base, patches = base if not at or len(bases) > 1 else Markdown("the same base"), list(arm.patches)
+        edits = counted(len(arm.changes), "edit") if parent and arm.changes else wording.edits(arm)
+        source = joined([base, names((patch.name.rpartition("/")[2] for patch in patches), 4), edits], " + ")
         table.add(code(arm.name), source, code(arm.tree), notable=not arm.parent)
     return table
-
-
-def _tree(outline: Outline, name: str) -> str | None:
-    return next((arm.tree for arm in outline.arms if arm.name == name), None)
 
 
 def files(run: Run) -> Table:

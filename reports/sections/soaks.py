@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-from sparkqual.orchestrator.evidence.outcome import Outcome
 from sparkqual.orchestrator.evidence.outline import CheckOutline
 from sparkqual.orchestrator.evidence.serving import SoakDetail, SoakPoint
 from sparkqual.orchestrator.verdict.judgement import Result
@@ -34,15 +33,13 @@ def blocks(check: CheckOutline, results: Sequence[Result]) -> Iterator[Block | M
             "Tokens out:",
             "Longest prompt:",
             "Memory growth:",
-            "Note",
         ]
     )
     soaks: dict[str, SoakDetail] = {}
     for result in results:
         detail = result.reading.detail if result.reading else None
-        note = "" if result.outcome is Outcome.PASSED else wording.why(result)
         if not isinstance(detail, SoakDetail):
-            table.add(code(result.arm), wording.observed(result), *[""] * 6, note)
+            table.add(code(result.arm), wording.observed(result), *[""] * 6)
             continue
         soaks[result.arm] = detail
         table.add(
@@ -54,9 +51,9 @@ def blocks(check: CheckOutline, results: Sequence[Result]) -> Iterator[Block | M
             number(detail.output_tokens) if detail.load != "command" else "",
             number(detail.longest_prompt) if detail.longest_prompt else "",
             _growth(detail),
-            note,
         )
     yield table
+    yield from wording.shortfalls(results)
     yield from _charts({arm: soak.series for arm, soak in soaks.items() if len(soak.series) > 1})
 
 
@@ -75,22 +72,22 @@ def _charts(series: dict[str, tuple[SoakPoint, ...]]) -> Iterator[Chart]:
     count = min(POINTS, max(map(len, series.values())))
     times = [start + (end - start) * at / (count - 1) for at in range(count)]
     unit, name = (3600, "hours") if end >= 7200 else (60, "minutes") if end >= 180 else (1, "seconds")
-    span = start / unit, end / unit
-    # Mermaid spaces a line's points evenly, and a soak that stopped early must end early.
     step = (end - start) / (count - 1)
+    # Soaks of one duration end a little apart. One that stopped early must end early.
+    ends = {arm: end if points[-1].seconds > 0.9 * end else points[-1].seconds for arm, points in series.items()}
     even = {
-        arm: [_nearest(points, time) for time in times if time <= points[-1].seconds + step / 2]
+        arm: [_nearest(points, time) for time in times if time <= ends[arm] + step / 2]
         for arm, points in series.items()
     }
     rates = [(code(arm), [point.tokens_per_second for point in points]) for arm, points in even.items()]
     if any(any(values) for _, values in rates):
-        yield Chart(name, "tokens/s", span, rates, count)
+        yield Chart(name, "tokens/s", rates, start / unit, step / unit)
     memory = [
         (code(arm), [min(point.available_bytes.values()) / 2**30 for point in points])
         for arm, points in even.items()
         if all(point.available_bytes for point in points)
     ]
-    yield Chart(name, "least GiB available", span, memory, count)
+    yield Chart(name, "least GiB available", memory, start / unit, step / unit)
 
 
 def _nearest(points: Sequence[SoakPoint], time: float) -> SoakPoint:

@@ -9,7 +9,7 @@ from sparkqual.orchestrator.verdict.inherited import Inheritance
 from sparkqual.orchestrator.verdict.judgement import Result
 from sparkqual.reports.blocks import Block, Table
 from sparkqual.reports.figures import counted, number
-from sparkqual.reports.markdown import Markdown, code, joined, names, say
+from sparkqual.reports.markdown import Markdown, code, joined, names, prose, say
 from sparkqual.reports.sections import wording
 
 
@@ -23,7 +23,7 @@ def blocks(check: CheckOutline, results: Sequence[Result]) -> Iterator[Block | M
     yield say("Command: {}", code(check.settings.get("run", ""), 400))
     table = Table(["Arm", "On", "Outcome", "Exit:", "Ran:", "Skipped:", "Assertions:", "Failed", "Note"])
     for result in results:
-        if result.pending or (result.fate and result.met):
+        if result.fate:
             continue
         reading, detail = result.reading, _detail(result)
         told = result.outcome in (Outcome.PASSED, Outcome.FAILED) and reading and (reading.cases or 0) > 0
@@ -41,14 +41,15 @@ def blocks(check: CheckOutline, results: Sequence[Result]) -> Iterator[Block | M
             joined(
                 [
                     fixed and say("fixes {}", names(fixed)),
-                    wording.why(result.but(reason="") if told and (result.failed or result.met) else result),
+                    prose(wording.why(result.but(reason="") if told and (result.failed or result.met) else result)),
                 ],
                 "; ",
             ),
             notable=not result.met,
         )
     yield table
-    yield _observations(results)
+    mutants = [result for result in results if result.fate]
+    yield _observations(results if len(mutants) <= 2 else [result for result in results if not result.fate])
 
 
 def _observations(results: Sequence[Result]) -> Table:

@@ -8,23 +8,26 @@ from sparkqual.orchestrator.verdict.tripwires import unexpected
 from sparkqual.reports.blocks import Block, Excerpt, Fold, Table
 from sparkqual.reports.figures import counted, moment, number
 from sparkqual.reports.markdown import Markdown, code, joined, names, say
+from sparkqual.reports.sections import wording
 
 
 def folds(run: Run, arms: Sequence[ArmJudgement]) -> Iterator[Fold]:
     if not (wires := run.outline.tripwires):
         return
-    table = Table(["Arm", "Tripwire", "Node", "Hits:", "First, last (UTC)", "Values", "Suspect requests"])
+    table = Table(["Arm", "Tripwire", "Node", "Hits:", "When (UTC)", "Values", "Suspect requests"])
     first: dict[str, Excerpt] = {}
     for arm in arms:
-        for total in arm.tripwires:
+        for alike in _alike(arm.tripwires):
+            total = alike[0]
+            times = min(each.first for each in alike), max(each.last for each in alike)
             table.add(
                 code(arm.name),
                 joined([code(total.name), "(only counted)" * (not total.fatal)], " "),
-                total.node,
-                number(total.count),
-                ", ".join(dict.fromkeys(moment(at)[11:] for at in (total.first, total.last))),
+                wording.ranks(each.node for each in alike),
+                number(total.count) + " each" * (len(alike) > 1),
+                " to ".join(dict.fromkeys(moment(at)[11:] for at in times)),
                 _ranges(total),
-                names(total.suspects, 3),
+                names((name for each in alike for name in each.suspects), 2),
                 notable=total.fatal,
             )
             first.setdefault(total.name, Excerpt(say("The first hit of {}:", code(total.name)), total.line))
@@ -44,6 +47,13 @@ def folds(run: Run, arms: Sequence[ArmJudgement]) -> Iterator[Fold]:
         patterns,
     ]
     yield Fold("Tripwires", gist, blocks, open=any(any(unexpected(arm)) for arm in arms))
+
+
+def _alike(totals: Sequence[TripwireTotal]) -> list[list[TripwireTotal]]:
+    groups: dict[object, list[TripwireTotal]] = {}
+    for total in totals:
+        groups.setdefault((total.name, total.count, *total.ranges.items()), []).append(total)
+    return list(groups.values())
 
 
 def _ranges(total: TripwireTotal) -> Markdown:

@@ -34,7 +34,7 @@ def sentence(judgement: Judgement) -> Markdown:
     lead = (
         "The evidence contradicts the recipe"
         if judgement.verdict is Verdict.REJECTED
-        else "The evidence decides nothing yet"
+        else "The evidence does not settle it"
     )
     return say("{} (expectations: {}):", lead, ", ".join(counts) or "none")
 
@@ -112,7 +112,7 @@ def _arm(outline: Outline, arm: ArmJudgement) -> Markdown:
     source = outline.arm(arm.name)
     if arm.fate and source.parent:
         return _two_lines(code(arm.name), say("mutant of {}", code(source.parent)))
-    change = wording.change(outline, source)
+    change = wording.change(outline, source, brief=True)
     return _two_lines(
         code(arm.name), joined([code(source.parent or ""), change], " + " * (change != "rebuilt") or ", ")
     )
@@ -121,7 +121,8 @@ def _arm(outline: Outline, arm: ArmJudgement) -> Markdown:
 def _cell(result: Result | None) -> Markdown:
     if result is None:
         return Markdown()
-    below = joined([wording.expected(result), wording.circumstances(result)], "; ")
+    fate = result.fate if result.gates and result.fate in (Fate.SURVIVED, Fate.DID_NOT_BUILD, Fate.TIMED_OUT) else None
+    below = joined([wording.expected(result), fate, wording.circumstances(result)], "; ")
     return _two_lines(f"{wording.mark(result)} {wording.observed(result)}", below)
 
 

@@ -6,11 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from sparkqual.orchestrator.evidence.measurement import Committed
 from sparkqual.orchestrator.evidence.outcome import Expect, Outcome
 from sparkqual.orchestrator.evidence.outline import ArmOutline, Outline
+from sparkqual.orchestrator.evidence.testing import FindingsDetail, TestDetail
 from sparkqual.orchestrator.evidence.timeline import CONTROLLER
 from sparkqual.orchestrator.verdict.judgement import Result, Verdict
 from sparkqual.reports.blocks import Excerpt
 from sparkqual.reports.figures import counted, short
-from sparkqual.reports.markdown import Markdown, code, joined, names, say
+from sparkqual.reports.markdown import Markdown, code, joined, listed, names, prose, say
 
 MARKS = {Verdict.QUALIFIED: "✅", Verdict.REJECTED: "❌", Verdict.INCONCLUSIVE: "❔"}
 
@@ -36,6 +37,8 @@ def observed(result: Result) -> str:
         return f"{outcome} {result.failures} of {repeats} times"
     if outcome is Outcome.PASSED and repeats > 1 and result.kind not in ("bench", "launch"):
         return f"passed {repeats} times"
+    if outcome is Outcome.FAILED and result.tripped and not result.failed:
+        return "failed on a tripwire"
     if result.kind not in ("test", "probe") or not cases:
         return outcome.value
     if outcome is Outcome.PASSED:
@@ -86,11 +89,18 @@ def why(result: Result) -> str:
     return "; ".join(filter(None, (result.reason, result.remark if result.remark != "the reference" else "")))
 
 
+def shortfalls(results: Iterable[Result]) -> Iterator[Markdown]:
+    """A sentence for each of the first few results that did not pass."""
+    for result in [each for each in results if each.outcome is not Outcome.PASSED][:8]:
+        outcome = f"was {result.outcome}" if not result.outcome.red else result.outcome
+        yield say("{} {}: {}", code(result.arm), outcome, prose(result.reason))
+
+
 def assignment(name: str, value: object) -> str:
     return f"{name}={value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
 
 
-def change(outline: Outline, arm: ArmOutline) -> Markdown:
+def change(outline: Outline, arm: ArmOutline, *, brief: bool = False) -> Markdown:
     """What sets an arm apart from its parent, or else from the first arm."""
     parent = next((each for each in outline.arms if each.name == arm.parent), None)
     other = parent or outline.arms[0]
@@ -101,11 +111,19 @@ def change(outline: Outline, arm: ArmOutline) -> Markdown:
     parts = [
         code(short(arm.commit)) if arm.commit != other.commit else "",
         names(patches, 3),
-        arm.changes[0] if len(arm.changes) == 1 else counted(len(arm.changes), "edit") if arm.changes else "",
+        edits(arm, brief=brief) if len(arm.changes) <= 2 else counted(len(arm.changes), "edit"),
         names(settings, 3),
         "rebuilt" * arm.rebuild,
     ]
     return joined(parts)
+
+
+def edits(arm: ArmOutline, *, brief: bool = False) -> Markdown:
+    """Each reads `place: what was done`, and the latter is mostly source code."""
+    parts = (each.partition(": ") for each in arm.changes)
+    if brief:
+        return listed((f"{place} edited" if done and "reverted" not in place else place for place, _, done in parts), 3)
+    return listed((say("{}: {}", code(place), code(done, 170)) if done else place for place, _, done in parts), 3)
 
 
 def excerpts(results: Sequence[Result]) -> Iterator[Excerpt]:
@@ -113,6 +131,10 @@ def excerpts(results: Sequence[Result]) -> Iterator[Excerpt]:
     seen = set()
     for result in sorted(results, key=lambda each: each.met is True):
         if result.outcome is Outcome.PASSED or (result.fate and result.met):
+            continue
+        detail = result.reading.detail if result.reading else None
+        tabled = isinstance(detail, FindingsDetail) or (isinstance(detail, TestDetail) and detail.observations)
+        if result.outcome is Outcome.FAILED and tabled:
             continue
         worst = [result.measurement] if result.measurement else []
         committed: list[Committed] = [*(each for each in result.cases if each.case.outcome.red), *worst]

@@ -67,9 +67,7 @@ def runs(
 
 def compare(
     before: Annotated[int, typer.Argument(metavar="RUN", help="The earlier run.")],
-    after: Annotated[
-        int | None, typer.Argument(metavar="[RUN]", help="The later run.", show_default="the latest")
-    ] = None,
+    after: Annotated[int | None, typer.Argument(metavar="RUN", help="The later run. The latest, by default.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Show what changed between two runs: results, source, inputs, settings and environment.
@@ -135,7 +133,7 @@ def _print_trend(trend: "Trend") -> None:
     if not trend.runs:
         return _print_runs(())
     first, last, green, red = trend.runs[0], trend.runs[-1], trend.last_green, trend.first_red
-    marks = "".join(_painted(each.verdict, _MARKS[each.verdict]) for each in trend.runs)
+    marks = "".join(_painted(each.verdict, _mark(each)) for each in trend.runs)
     typer.echo(f"{last.recipe}  {_local(first.started)}  {marks}  {_local(last.started)}\n")
     typer.echo(f"Last green: run {green.run}, {_local(green.started)}" if green else "No run has qualified in full.")
     if red:
@@ -144,6 +142,11 @@ def _print_trend(trend: "Trend") -> None:
     elif green and green.run != last.run:
         typer.echo("No run since was rejected, and none qualified in full.")
     return _print_changes(trend.changes) if trend.changes else None
+
+
+def _mark(entry: "Entry") -> str:
+    """A partial run that qualified is no green one."""
+    return "·" if entry.partial and entry.verdict == "qualified" else _MARKS[entry.verdict]
 
 
 def _print_changes(found: "Changes") -> None:

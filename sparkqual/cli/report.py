@@ -9,7 +9,7 @@ import typer
 
 from sparkqual.orchestrator.evidence.errors import BadInput, Problem
 
-RunNumber = Annotated[int | None, typer.Argument(metavar="[RUN]", help="The run.", show_default="the latest")]
+RunNumber = Annotated[int | None, typer.Argument(metavar="RUN", help="The run. The latest, by default.")]
 
 
 def report(

@@ -78,3 +78,10 @@ def test_the_baselines_tree_is_not_called_tested(note, upstream):
 def test_an_unknown_ref_is_bad_input(note, upstream):
     with pytest.raises(BadInput, match="nonesuch"):
         note("nonesuch", upstream)
+
+
+def test_a_source_that_is_one_folder_of_the_checkout_is_compared_as_that_folder(record, upstream, monkeypatch):
+    base = resolve(Store(record.home.sources), "src", None, upstream)
+    story = Story().arm("candidate", {"unit": "pass"}, repo="src", commit=base.commit, tree=base.tree).tested()
+    monkeypatch.chdir(upstream)
+    assert "is exactly the tree" in render(record, story.recorded(record), head="HEAD")

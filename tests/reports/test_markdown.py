@@ -2,7 +2,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from sparkqual.reports.blocks import Bullets, Excerpt, Fold, Room, Table
-from sparkqual.reports.markdown import Markdown, code, listed, one_line, say, text
+from sparkqual.reports.markdown import Markdown, code, listed, one_line, prose, say, text
 from tests.reports.github import Page
 
 PIECES = [
@@ -48,6 +48,15 @@ def test_a_log_cannot_leave_its_fence_nor_a_name_its_summary(log, name):
     page = Page(fold.markdown(Room()))
     assert page.tags == ["details", "summary", "b", "code", "p", "pre", "code", "p"]
     assert not page.live
+
+
+@quick
+@given(awkward, awkward)
+def test_a_message_may_quote_a_key_and_do_nothing_else(before, after):
+    page = Page(prose(f"{before} `a key`: {after}", 1000))
+    assert set(page.tags) <= {"p", "code"}
+    assert not page.live
+    assert prose("raise `launches`, or <b>") == "raise `launches`, or \\<b>"
 
 
 def test_plain_words_are_left_readable():

@@ -1,5 +1,6 @@
 import io
 import json
+import platform
 import zipfile
 
 import pytest
@@ -11,6 +12,7 @@ from sparkqual.orchestrator.evidence.outcome import Expectation
 from sparkqual.orchestrator.evidence.outline import CheckOutline
 from sparkqual.orchestrator.evidence.serving import Exchange, Generation, ParityDetail
 from sparkqual.orchestrator.evidence.timeline import Incident
+from sparkqual.orchestrator.record.record import Record
 from sparkqual.orchestrator.verdict.judge import judge
 from sparkqual.reports.bundle import pack
 from sparkqual.reports.dossier import gather
@@ -21,9 +23,8 @@ from tests.reports.runs import Story, everything, plain, sha
 quick = settings(derandomize=True, database=None, max_examples=100, deadline=None)
 
 
-def exports(record, story):
+def exported(record, run):
     """Everything that can leave the controller, as one text."""
-    run = story.recorded(record)
     archive = zipfile.ZipFile(io.BytesIO(pack(gather(record, run))))
     members = (name + archive.read(name).decode(errors="replace") for name in archive.namelist())
     return "\n".join([*(render(record, run, each) for each in FORMATS), *members])
@@ -115,7 +116,7 @@ def test_no_export_holds_anything_private(record):
     story.outline |= {"title": "For ProjectNightingale", "command": ("run", "x", "--node", "zeus-2")}
     story.arms[0] = story.arms[0].model_copy(update={"vars": {"db": {"password": "correct-horse"}}})
     story.facts.append(Incident(kind="lock", node="zeus-1", detail="held by carol@desk with correct-horse"))
-    said = exports(record, story).lower()
+    said = exported(record, story.recorded(record)).lower()
     for private in (
         "zeus",
         "192.168",
@@ -142,11 +143,29 @@ def test_no_export_holds_the_users_own_prompts_or_what_the_engine_made_of_them(r
     story.facts.append(CaseResult(arm="candidate", check="mine", nodes=story.nodes, case=case, excerpt="Zanzibar"))
     story.tripped("TOPK-BOUND-VIOL live_n=7 after Zanzibar", "mine")
     story.probed({64: "cut short"}, excerpt="an earlier reply was Zanzibar")
-    said = exports(record, story)
+    said = exported(record, story.recorded(record))
     for private in ("Ostrava", "Delft", "rgen", "Zanzibar", sha(body)[:12]):
         assert private not in said
     assert "HTTP 500" in said
     assert "TOPK-BOUND-VIOL live_n=7" in said
+
+
+def test_a_real_run_that_prints_where_it_is_gives_none_of_it_away(lab):
+    lab.write("engine/file", "text")
+    told = 'echo "error: $(id -un)@$(uname -n) ${{ node.name }} $PWD $API_TOKEN"; false'
+    recipe = {
+        "name": "leak",
+        "world": 1,
+        "source": {"repo": str(lab.folder / "engine")},
+        "env": {"API_TOKEN": "s3cr3t-v4lue"},
+        "checks": {"unit": {"kind": "test", "runner": "exit", "run": told}},
+    }
+    assert lab.qualify(recipe)["verdict"] == "rejected"
+    record = Record()
+    said = exported(record, record.run())
+    assert "error: <user>@" in said
+    for private in (str(lab.folder.parent), f"@{platform.node()}", "spark-1", "s3cr3t"):
+        assert private not in said
 
 
 def judged_alike(run, phrases=()):
@@ -186,4 +205,4 @@ def test_tokens_do_not_spell_out_a_redacted_reply(record):
         story.arm(arm, {"launch": "pass", "same": "pass"}).saw(
             "same", detail=ParityDetail(generations={"9": [reply] * 2})
         )
-    assert "ingale" not in exports(record, story)
+    assert "ingale" not in exported(record, story.recorded(record))

@@ -12,7 +12,7 @@ from defusedxml import ElementTree
 from sparkqual.orchestrator.evidence.build import BuildStatus
 from sparkqual.orchestrator.evidence.errors import BadInput
 from sparkqual.orchestrator.evidence.run import State
-from sparkqual.orchestrator.evidence.serving import LaunchDetail
+from sparkqual.orchestrator.evidence.serving import LaunchDetail, SoakDetail, SoakPoint
 from sparkqual.orchestrator.evidence.testing import Finding, FindingsDetail, Observation, TestDetail
 from sparkqual.orchestrator.evidence.timeline import Incident, Note
 from sparkqual.orchestrator.record.home import Home
@@ -100,6 +100,15 @@ def test_a_soak_and_a_benchmark_are_charted(report):
     ]
     leaking, steady = (json.loads(line) for line in re.findall(r"line (.*)", charts[1]))
     assert (leaking[0], leaking[-1], set(steady)) == (9, pytest.approx(9 - 59 / 16, abs=0.01), {9})
+
+
+def test_a_soak_that_stopped_early_is_not_stretched_across_the_axis(record):
+    story = Story()
+    for arm, minutes in (("baseline", 30), ("candidate", 60)):
+        series = [SoakPoint(seconds=60 * minute, tokens_per_second=9) for minute in range(1, minutes + 1)]
+        detail = SoakDetail(duration=3600, longest_stretch=60 * minutes, series=series)
+        story.arm(arm, {"soak": "pass"}).saw("soak", detail=detail)
+    assert re.findall('x-axis "minutes" (.*)', render(record, story.recorded(record))) == ["1 --> 30", "1 --> 60"]
 
 
 def test_provenance_names_all_that_was_tested(told, page):
