@@ -35,8 +35,8 @@ def document(snapshot: Snapshot, cell: Cell) -> RenderableType:
         *section("Cases", _cases(result)),
         *figures.parts(result),
         *section("Tripwires", (prose(f"{each.node}, {counted(each.count, 'hit')}: {each.line}") for each in hits)),
-        *_commands(snapshot, cell),
         *section("Excerpt", map(prose, [measurement.excerpt] if measurement and measurement.excerpt else excerpts)),
+        *_commands(snapshot, cell),
     )
 
 
