@@ -27,6 +27,7 @@ FENCED = ("start", "run", "workshop")
 class Channel:
     def __init__(self, relay: socket.socket, reading: int, writing: int, epoch: int) -> None:
         self.epoch = epoch
+        self.attached = time.monotonic()
         self.open = True
         self.requests = open(reading, "rb")  # noqa: SIM115 - closed by the thread that reads it
         self._relay, self._replies = relay, open(writing, "wb")  # noqa: SIM115
@@ -51,6 +52,8 @@ class Daemon:
         self._epoch: int = disk.load("epoch") or 0
         self._heard = time.monotonic()
         self._channels: set[Channel] = set()
+        self._newest = float("-inf")
+        """When the newest channel that has carried a request was attached."""
 
     def accept(self, listener: socket.socket) -> None:
         while True:
@@ -68,7 +71,7 @@ class Daemon:
         service = self._service
         while True:
             time.sleep(BEAT)
-            service.jobs.reap()
+            service.jobs.patrol()
             quiet = time.monotonic() - self._heard
             if quiet > service.settings["lease"] or (not service.tenure and not self._channels and quiet > UNHELD):
                 code, output = service.do_unlock("lease")
@@ -94,7 +97,7 @@ class Daemon:
         with contextlib.suppress(OSError):
             while request := read_frame(channel.requests):
                 if channel.epoch == self._epoch:
-                    self._heard = time.monotonic()
+                    self._heard, self._newest = time.monotonic(), max(self._newest, channel.attached)
                 work = functools.partial(self._carry_out, channel, *request)
                 if request[0]["do"] in AT_ONCE:
                     self._answer(channel, request[0], work)
@@ -137,6 +140,9 @@ class Daemon:
     def _carry_out(self, channel: Channel, request: dict[str, Any], payload: bytes) -> object:
         if channel.epoch < self._epoch:
             raise Refusal("superseded", "another controller has taken this run over")
+        # TCP may deliver a request long after its copy on a new channel was answered, and the run has moved on.
+        if channel.attached < self._newest:
+            raise Refusal("superseded", "another channel has replaced this one")
         self._service.hold(request["tenure"])
         arguments = request["arguments"]
         if request["do"] in FENCED:

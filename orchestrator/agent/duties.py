@@ -24,13 +24,16 @@ class Duties:
         self._claimed = False
         self.stop: Command | None = None
         self._resident: Command | None = None
+        self._restored: tuple[int | None, str] = 0, ""
 
     def claim(self, lock: str) -> list[str]:
         """Clean up after every holder of this lock that died with it. Returns the processes that would not die."""
         with self._mutex:
+            if self._claimed:
+                return []
             self._lock = lock
             survivors: list[str] = []
-            for session in [] if self._claimed else glob.glob("../*/"):
+            for session in glob.glob("../*/"):
                 if (left := disk.load(f"{session}duties")) and left["lock"] == lock:
                     if left["stop"]:
                         self._run(left["stop"])
@@ -72,21 +75,24 @@ class Duties:
                 self._run(self.stop)
             survivors = self._jobs.sweep(0 if urgent else GRACE)
             if self.stop:
-                self.on_clear(None)
+                with contextlib.suppress(OSError):  # A full disk must not keep the resident engine down.
+                    self.on_clear(None)
             return survivors + [f"{pid} (still on the GPU)" for pid in _on_the_gpu(pids)]
 
     def discharge(self, killer: Killer) -> tuple[int | None, str]:
         """Leave the node as it was found. Returns the exit status and output of the resident engine's start."""
         with self._mutex:
             if not self._claimed:
-                return 0, ""
+                return self._restored  # The first answer may have been lost with the link.
             self.clear(killer)
             # Unmarked, and after the last sweep: what this starts is not ours to end.
-            code, output = self._jobs.run(self._resident, RESIDENT_TIMEOUT, {}) if self._resident else (0, "")
+            self._restored = self._jobs.run(self._resident, RESIDENT_TIMEOUT, {}) if self._resident else (0, "")
             self._resident, self._claimed = None, False
-            for name in ("duties", "evicted", "leaders"):
+            for name in ("evicted", "leaders"):
                 disk.remove(name)
-            return code, output
+            if self._restored[0] == 0:  # Otherwise the next holder tries again, and has someone to tell.
+                disk.remove("duties")
+            return self._restored
 
     def _run(self, command: Command, timeout: float = STOP_TIMEOUT) -> tuple[int | None, str]:
         return self._jobs.run(command, timeout, {"SPARKQUAL_SESSION": self._session})

@@ -65,6 +65,8 @@ class Custody:
             for name, tenure in fact.tenures.items()
         }
         released = [step.phase for step in self._journal.of(Step, None)][-1:] == [Phase.DONE]
+        for name in () if released else self._journal.machines.keys() & self.vigils.keys():
+            self.vigils[name].owed = True
         for name, tenure in () if released else relied_on.items():
             pulse = self.nodes[name].pulse
             if pulse["tenure"] != tenure and pulse["boot"] == self._journal.machines[name].boot_id:

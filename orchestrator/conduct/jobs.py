@@ -57,6 +57,9 @@ async def run_job(
     collect: str | None = None,
 ) -> Finished:
     """Start a job, or rejoin the one that has this id. It ends by itself or by its timeout, or it is no result."""
+    if attempts.context.journal.booted_since(hold.name, job):
+        # Its files may have gone with the power, and a second run under its id would be spliced onto its log.
+        raise Interrupted(IncidentKind.CONTROLLER)
     log, mirror = announce(attempts, hold, job, command["run"], role, check)
     if role is Role.BUILD:  # A controller that did not know of it would touch the source under it.
         await attempts.context.journal.writer.flush()

@@ -6,7 +6,7 @@ from typing import TypeVar, cast
 
 from sparkqual.orchestrator.evidence.frozen import Fact
 from sparkqual.orchestrator.evidence.run import AnyFact
-from sparkqual.orchestrator.evidence.timeline import Machine, Phase, Step
+from sparkqual.orchestrator.evidence.timeline import Job, Machine, Phase, Step
 from sparkqual.orchestrator.record.writer import Writer
 
 F = TypeVar("F", bound=Fact)
@@ -18,6 +18,7 @@ class Journal:
         self.machines: dict[str, Machine] = {}
         self._index: defaultdict[tuple[type, str | None, str | None], list[AnyFact]] = defaultdict(list)
         self._steps: dict[str, Step] = {}
+        self._jobs: dict[tuple[str, str], Machine | None] = {}
         for fact in writer.facts:
             self._file(fact)
 
@@ -41,6 +42,10 @@ class Journal:
         )
         return facts[max(entries, default=-1) + 1 :]
 
+    def booted_since(self, node: str, job: str) -> bool:
+        """Whether a job was started on a node in an earlier boot than the present one."""
+        return self._jobs.get((node, job), machine := self.machines.get(node)) is not machine
+
     def in_flight(self, node: str) -> Step | None:
         step = self._steps.get(node)
         return step if step and step.phase is not Phase.DONE else None
@@ -52,5 +57,7 @@ class Journal:
         self._index[type(fact), fact.arm, None].append(fact)
         if check := getattr(fact, "check", None):
             self._index[type(fact), fact.arm, check].append(fact)
+        if isinstance(fact, Job):
+            self._jobs[fact.node, fact.id] = self.machines.get(fact.node)
         if isinstance(fact, Step) and fact.arm and fact.phase is not Phase.RECOVER:
             self._steps.update(dict.fromkeys(fact.nodes, fact))

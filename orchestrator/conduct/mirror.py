@@ -73,6 +73,7 @@ class Mirror:
             if data:
                 self._arrivals.note(self.size)
             with self.path.open("ab") as file:
+                file.truncate(self.size)  # A full disk may have taken a part of the last write.
                 file.write(data)
         except OSError as error:
             raise RecordError(f"cannot write {self.path}: {error.strerror}. Make room, then resume the run") from error

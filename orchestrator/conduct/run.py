@@ -22,7 +22,7 @@ from sparkqual.orchestrator.conduct.telemetry import Telemetry
 from sparkqual.orchestrator.evidence.build import Build
 from sparkqual.orchestrator.evidence.errors import BadInput, RecordError, Unavailable
 from sparkqual.orchestrator.evidence.run import Run, State
-from sparkqual.orchestrator.evidence.timeline import CONTROLLER, Attempt, Incident, IncidentKind, Note, Phase, Step
+from sparkqual.orchestrator.evidence.timeline import CONTROLLER, Incident, IncidentKind, Note, Phase, Step
 from sparkqual.orchestrator.plan.plan import Plan
 from sparkqual.orchestrator.plan.planner import Draft
 from sparkqual.orchestrator.plan.secrets import recall_secrets
@@ -116,9 +116,10 @@ class Conductor:
                     await custody.close()
 
     async def _arms(self, context: Context) -> None:
-        attempts = sum(isinstance(fact, Attempt) for fact in self.writer.facts)
+        taken = False
         try:
             await context.custody.take()
+            taken = True
             if (earlier := context.options.reuse) and not any(isinstance(each, Build) for each in self.writer.facts):
                 await inherit(context, earlier)
             await run_arms(context)
@@ -126,7 +127,7 @@ class Conductor:
             context.kept = None
             self._journal.add(Note(text="--fail-fast ended the run at the first contradiction"))
         except (Halt, Busy) as error:
-            if attempts == sum(isinstance(fact, Attempt) for fact in self.writer.facts):
+            if not taken:
                 raise (error if isinstance(error, Busy) else Unavailable(str(error))) from None
             if isinstance(error, Halt):
                 kind = IncidentKind.DISK if isinstance(error, DiskFull) else IncidentKind.LINK

@@ -12,14 +12,15 @@ from sparkqual.orchestrator.client.engine import Engine
 from sparkqual.orchestrator.cluster.hold import Hold, Interrupted
 from sparkqual.orchestrator.conduct.attempts import Attempts, GivenUp, Work
 from sparkqual.orchestrator.conduct.handover import Kept
+from sparkqual.orchestrator.conduct.jobs import barrier, clear
 from sparkqual.orchestrator.conduct.launch import POLL, Died, Launch
 from sparkqual.orchestrator.conduct.preparation import Preparation
-from sparkqual.orchestrator.conduct.salvage import launch_of, unseen
+from sparkqual.orchestrator.conduct.salvage import deaths, fetch_logs, launch_of, logs_of, unseen
 from sparkqual.orchestrator.conduct.verification import mismatches
 from sparkqual.orchestrator.evidence.measurement import CaseResult, Measurement, Reading
 from sparkqual.orchestrator.evidence.outcome import LAUNCH, Outcome
 from sparkqual.orchestrator.evidence.serving import LaunchDetail
-from sparkqual.orchestrator.evidence.timeline import Attempt, Incident, IncidentKind, Job, Note, Phase, Role, Step
+from sparkqual.orchestrator.evidence.timeline import Attempt, Job, Note, Phase, Role, Step
 from sparkqual.orchestrator.spec.serve import Serve
 
 LAUNCHING = Work(Phase.LAUNCH, LAUNCH)
@@ -42,7 +43,8 @@ class Serving:
         checks = self._context.plan.recipe.checks
         self._generates = any(KINDS[checks[name].kind].generates for name in self._arm.expect if name != LAUNCH)
         self._sound_at = time.monotonic()
-        self._unfinished: str | None = None
+        self._unfinished: dict[int, str] = {}
+        """A launch that an earlier controller began, under the attempt that may go on with it."""
 
     @classmethod
     @contextlib.asynccontextmanager
@@ -82,12 +84,15 @@ class Serving:
         if not self._attempts.unbroken(holds) or any(
             isinstance(fact, Attempt) for fact in since[since.index(jobs[-1]) :]
         ):
-            rebooted = any(isinstance(fact, Incident) and fact.kind is IncidentKind.REBOOT for fact in since)
-            for phrase in await unseen(self._context.plan, since, name, self._context.custody.nodes):
+            rebooted = any(journal.booted_since(job.node, job.id) for job in logs_of(jobs, name))
+            plan, nodes = self._context.plan, self._context.custody.nodes
+            for phrase in [*await unseen(plan, since, name, nodes), *await deaths(plan, since, name, nodes)]:
                 journal.add(Note(arm=arm, text=f"while no controller was watching, {phrase}", doubts=not rebooted))
             await journal.commit(Step(arm=arm, phase=Phase.TEARDOWN, nodes=self._attempts.nodes))
+            await clear(holds.values())
+            await fetch_logs(journal.writer, logs_of(jobs, name), nodes)
         elif not any(isinstance(fact, Measurement) and fact.check == LAUNCH for fact in since):
-            self._unfinished = name
+            self._unfinished = {self._attempts.number: name}
         else:
             steps = [fact for fact in since if isinstance(fact, Step) and fact.check]
             self._attempts.work = Work(Phase.CHECK, steps[-1].check) if steps else LAUNCHING
@@ -194,6 +199,7 @@ class Serving:
             async with asyncio.timeout(min(CHECKUP, self._serve.timeout)):
                 if await launch.guard(self._unready()):
                     return False
+            await self._describe(launch)
             await launch.settle(thorough=True)
             launch.raise_if_dead()
         except (Interrupted, Died, TimeoutError):
@@ -220,6 +226,16 @@ class Serving:
             return f"{self._serve.ready} did not answer"
         return (await self.client.generates() or "") if self._generates else ""
 
+    async def _describe(self, launch: Launch) -> LaunchDetail:
+        """What a lost link left unanswered would pass for what the engine lacks, and shape every later request."""
+        while self._generates:
+            began = time.monotonic()
+            detail = await launch.guard(self.client.describe())
+            await launch.guard(barrier(launch.holds.values()))
+            if not launch.troubled_since(began):
+                return detail
+        return LaunchDetail()
+
     async def _launch(self) -> None:
         attempts, began = self._attempts, time.monotonic()
         try:
@@ -227,7 +243,7 @@ class Serving:
             holds = await self._preparation.ready(attempts.nodes)
         except GivenUp as given_up:
             return await self._record(Reading(outcome=given_up.outcome, reason=given_up.reason), began)
-        name, self._unfinished, attempt = self._unfinished, None, attempts.number
+        name, attempt = self._unfinished.pop(attempts.number, None), attempts.number
         launch = self._new(name or f"{attempts.prefix}-engine{os.urandom(4).hex()}", holds)
         attempts.enter(LAUNCHING)
         self._sound_at = began = time.monotonic()
@@ -255,7 +271,7 @@ class Serving:
                     if not serve.steps and not self._launches() and not await self._port_open(launch):
                         raise GivenUp(Outcome.BLOCKED, "there is no engine to attach to: nothing listens on its port")
                     await launch.guard(asyncio.sleep(min(1, max(POLL, (time.monotonic() - began) / 20))))
-            detail = await launch.guard(self.client.describe()) if self._generates else LaunchDetail()
+            detail = await self._describe(launch)
             await self._verify(launch)
         except Died as death:
             outcome = Outcome.BLOCKED if death.exit in (126, 127) else death.outcome

@@ -6,10 +6,12 @@ import os
 import signal
 import time
 
+from sparkqual.orchestrator.cluster.cluster import Session, controller_node
 from sparkqual.orchestrator.conduct.handover import Handover
 from sparkqual.orchestrator.conduct.keeping import kept_up, vacate
 from sparkqual.orchestrator.evidence.run import State
-from sparkqual.orchestrator.evidence.timeline import Phase, Step
+from sparkqual.orchestrator.evidence.timeline import CONTROLLER, Phase, Step
+from sparkqual.orchestrator.plan.plan import Plan
 from sparkqual.orchestrator.record.masking import Mask
 from sparkqual.orchestrator.record.record import Record
 
@@ -49,9 +51,21 @@ def _stop_orphan(record: Record, number: int) -> list[str]:
         if stored := record.handovers().get(number):
             handover = Handover.model_validate_json(stored)
             record.hand_over(number, handover.model_copy(update={"epoch": handover.epoch + 1}).model_dump_json())
+            asyncio.run(_end_local_jobs(record, number, handover))
             news = asyncio.run(vacate(record, number, handover))
         writer.add(Step(phase=Phase.DONE))
         state = State.STOPPED
         return [*news, f"run {number} is stopped"]
     finally:
         writer.close(state)
+
+
+async def _end_local_jobs(record: Record, number: int, handover: Handover) -> None:
+    """A check with `nodes: controller` outlives its controller too."""
+    if (workdir := record.home.run(number) / CONTROLLER).exists():
+        hosts = Plan.model_validate_json(record.plan(number)).hosts
+        node = controller_node(hosts, Session(CONTROLLER, handover.epoch + 1), workdir)
+        await node.open()
+        await node.ask("unlock")
+        await node.ask("leave", forget=False)
+        await node.close()

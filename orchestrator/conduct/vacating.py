@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 from collections.abc import Callable, Container, Coroutine, Mapping
 from typing import Any
 
@@ -14,7 +15,8 @@ from sparkqual.orchestrator.spec.hosts import Hosts
 class Vacating:
     def __init__(self, nodes: Mapping[str, Node], hosts: Hosts, holder: str, shout: Callable[[str], None]) -> None:
         """`shout` is told when the resident engine may not be back."""
-        self._nodes, self._hosts, self._holder, self._shout = nodes, hosts, holder, shout
+        self._nodes, self._hosts, self._holder = nodes, hosts, holder
+        self._shout = functools.cache(shout)  # A run that queues unlocks many times, and says each thing once.
         self._head = hosts.nodes[0].name
 
     async def unlock(self, *, owed: Container[str], patient: bool) -> None:
@@ -57,7 +59,10 @@ class Vacating:
             await node.answering()
             boot = node.pulse["boot"]
             with contextlib.suppress(Interrupted):
-                if owed and not node.pulse["tenure"] and not await node.ask("lock", path=lock, holder=self._holder):
+                lapsed = owed and not node.pulse["tenure"]
+                if lapsed and (holder := await node.ask("lock", path=lock, holder=self._holder)):
+                    raise Halt(node.name, f"the lock on {node.name} has passed to {holder}", "wait for it")
+                if owed:
                     await Hold(node).ask("claim")
             reply = await node.ask(do)
             if node.pulse["boot"] == boot:

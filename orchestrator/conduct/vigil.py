@@ -12,6 +12,7 @@ from sparkqual.orchestrator.cluster.hold import Hold
 from sparkqual.orchestrator.cluster.node import Halt, Node
 from sparkqual.orchestrator.conduct import postmortem
 from sparkqual.orchestrator.conduct.journal import Journal
+from sparkqual.orchestrator.evidence.errors import RecordError
 from sparkqual.orchestrator.evidence.timeline import Incident, IncidentKind, Step
 from sparkqual.orchestrator.plan.plan import Plan
 
@@ -44,6 +45,8 @@ class Vigil:
     async def accounted_for(self) -> None:
         if self._inquest:
             await asyncio.wait([self._inquest])
+        if halt := self.node.halt:
+            self._report(IncidentKind.LINK, halt.why, f"the run needed it no more: {halt.todo}", None)
 
     def look(self) -> None:
         node, hold = self.node, self.hold
@@ -83,7 +86,8 @@ class Vigil:
     def _report(self, kind: IncidentKind, detail: str, action: str, step: Step | None) -> None:
         where = step.model_dump(include={"arm", "check", "case"}) if step else {}
         detail += f" (in flight: {_described(step)})" if step else ""
-        self._journal.add(Incident(kind=kind, node=self.node.name, detail=detail, action=action, **where))
+        with contextlib.suppress(RecordError):  # The run meets it at its next fact, and still needs this node watched.
+            self._journal.add(Incident(kind=kind, node=self.node.name, detail=detail, action=action, **where))
 
     async def _report_reboot(self, boot: str, step: Step | None, away: str, cycled: bool) -> None:
         why = "cause unknown"
