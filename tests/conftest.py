@@ -28,6 +28,14 @@ def rig(lab):
         nodes("down")
 
 
+@pytest.fixture(params=["built-in", pytest.param("openssh", marks=pytest.mark.rig)])
+def anywhere(request, lab):
+    """`lab`, once on the built-in cluster and once on the rig."""
+    if request.param == "openssh":
+        request.getfixturevalue("rig")
+    return lab
+
+
 @pytest.fixture(scope="session")
 def engine_folder():
     """Holds llama/bin/llama-server, smol.gguf and tools.jinja, as `.ci/engine` lays them out."""

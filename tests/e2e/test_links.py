@@ -1,0 +1,89 @@
+import pytest
+
+from tests import faults
+from tests.faults import assert_clean, command, configure, ledger, log_of, open_gate, reach, start, witnessed
+
+pytestmark = pytest.mark.rig
+LINES = "".join(f"{number}\n" for number in range(1, 20001))
+
+
+def counting(gate):
+    """Prints LINES, slowly enough for a cut to fall in the middle."""
+    return f"seq 1 5000; gate {gate}; for n in $(seq 5 19); do seq ${{n}}001 $((n + 1))000; sleep 0.1; done"
+
+
+def cut(lab, node, gate, seconds):
+    reach(lab, gate, node)
+    open_gate(lab, gate)
+    lab.rig("cut", f"spark-{node}", seconds)
+
+
+def test_cuts_repeat_no_job_and_lose_or_double_no_byte(lab, rig):
+    checks = {"short": command(counting("short")), "long": command(counting("long") + "; exit 1")}
+    run = start(lab, witnessed(lab, checks, build=counting("building"), world=1))
+    for gate, seconds in (("building", 4), ("short", 1), ("long", 12)):
+        cut(lab, 1, gate, seconds)
+    summary = lab.finish(run)
+
+    assert [summary.check(name)["outcome"] for name in checks] == ["passed", "failed"]
+    assert set(summary.incidents) == {"link"}
+    assert summary.arm()["attempts"] == 1
+    assert ledger(lab) == ["build", "building", "short", "long"]
+    assert [log_of(lab, f"main/{name}.*.log") for name in ("build", *checks)] == [LINES] * 3
+    assert_clean(lab)
+
+
+def test_a_request_that_outlives_a_cut_is_not_sent_again(lab, rig):
+    run = start(lab, witnessed(lab, cases={"slow": counting("slow")}, world=1))
+    cut(lab, 1, "slow", 4)
+    summary = lab.finish(run)
+
+    assert (summary["verdict"], summary.incidents) == ("qualified", ["link"])
+    assert ledger(lab) == ["build", "launch", "slow", "slow"]
+    assert log_of(lab, "main/rank.*.log") == LINES
+
+
+def test_an_error_that_a_cut_between_ranks_caused_fails_nothing(lab, rig):
+    run = start(lab, witnessed(lab, cases={"early": "", "late": "gate cut; sleep 1"}))
+    cut(lab, 2, "cut", 5)
+    summary = lab.finish(run)
+
+    assert (summary["verdict"], summary.incidents) == ("qualified", ["link"])
+    assert [ledger(lab).count(words) for words in ("early", "late", "launch")] == [1, 2, 2]
+    assert_clean(lab)
+
+
+def test_a_cut_while_the_source_arrives_sends_it_once(lab, rig):
+    recipe = witnessed(lab, {"unit": command("true")}, world=1)
+    for number in range(40):
+        (lab.folder / "source" / f"blob{number}").write_bytes(bytes([number]) * (1 << 20))
+    run = start(lab, recipe)
+    faults.until(lambda: list(lab.node_home(1).glob(".sparkqual/src/faults/blob*")))
+    rig("cut", "spark-1", 4)
+    summary = lab.finish(run)
+
+    assert (summary["verdict"], summary.incidents, summary.arm()["attempts"]) == ("qualified", ["link"], 1)
+    assert 40 << 20 < summary.arm()["builds"][0]["sent_bytes"] < 41 << 20
+
+
+def test_a_cut_that_outlasts_the_lease_is_no_crash(lab, rig):
+    configure(lab, recovery={"lease": "3s"})
+    run = start(lab, witnessed(lab, {"unit": command("if first unit; then gate never; fi")}, world=1))
+    reach(lab, "never")
+    rig("cut", "spark-1", 6)
+    summary = lab.finish(run)
+
+    assert (summary["verdict"], sorted(summary.incidents)) == ("qualified", ["link", "lock"])
+    assert ledger(lab).count("build") == 1
+
+
+def test_a_node_that_its_peers_still_hear_is_not_power_cycled(lab, rig):
+    nodes = [node | {"power_cycle": "touch cycled"} for node in rig.settings()["nodes"]]
+    configure(lab, nodes=nodes, recovery={"timeout": "8s"})
+    run = start(lab, witnessed(lab, {"unit": command("gate unit", nodes="all")}))
+    reach(lab, "unit", node=2)
+    faults.on_machine(lab, 2, "ip", "route", "add", "blackhole", "10.77.0.254")
+    summary = lab.finish(run)
+
+    assert (summary["state"], summary.incidents) == ("interrupted", ["link"])
+    assert not (lab.folder / "cycled").exists()

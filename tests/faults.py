@@ -1,0 +1,141 @@
+"""Staging faults: a recipe whose commands keep a ledger on each node, and the nodes as seen from outside."""
+
+import contextlib
+import fcntl
+import json
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+from sparkqual.orchestrator.agent import processes
+from tests.lab import free_port, until
+
+WITNESS = Path(__file__).with_name("witness")
+NODES = (1, 2, 3, 4)
+ENGINE = "exec python3 -S build/engine.py ${{ rank }} ${{ world }} ${{ head.address }} ${{ port }} ${{ vars.mesh }}"
+
+
+def command(run, **more):
+    return {"kind": "test", "runner": "exit", "run": run, **more}
+
+
+def witnessed(lab, checks=None, *, build="", launch="", cases=None, world=2, **more):
+    """A recipe that builds, and with `cases` serves. Each case is a script that every rank runs, knowing $RANK."""
+    for file in ("engine.py", "verbs.sh"):
+        lab.write(f"source/{file}", (WITNESS / file).read_text())
+    branches = "".join(f"{name}) {script or ':'} ;;\n" for name, script in (cases or {}).items())
+    lab.write("source/case.sh", f'note "$1"\ncase $1 in\n{branches}esac\n')
+    recipe = {
+        "name": "faults",
+        "world": world,
+        "source": {"repo": "source"},
+        "env": {"BASH_ENV": "./verbs.sh", "RANK": "${{ rank }}"},
+        "build": {"run": f"note build\n{build}\nmkdir build\ncp engine.py *.sh build", "artifacts": ["build/*"]},
+        "checks": checks or {},
+    }
+    if cases:
+        lab.write("cases.jsonl", "".join(json.dumps({"prompt": name}) + "\n" for name in cases))
+        recipe["vars"] = {"mesh": free_port()}
+        recipe["serve"] = {"run": f"note launch\n{launch}\n{ENGINE}", "port": free_port(), "timeout": "2m"}
+        recipe["checks"] = recipe["checks"] | {"probe": {"kind": "probe", "requests": "cases.jsonl"}}
+    return recipe | more
+
+
+def start(lab, recipe, *arguments, **popen):
+    return lab.start("run", lab.write("recipe.yaml", recipe), *arguments or ["--json"], **popen)
+
+
+def resume(lab, *arguments):
+    return lab.finish(lab.start("resume", "--json", *arguments))
+
+
+def kill(process):
+    process.send_signal(signal.SIGKILL)
+    process.communicate()
+
+
+def configure(lab, **settings):
+    """Write a hosts file for the rig, with more keys."""
+    lab.write("hosts.yaml", lab.rig.settings(**settings))
+
+
+def timeline(lab, node):
+    """The node's ledger: words, and when they were noted."""
+    path = lab.node_home(node) / "ledger"
+    lines = path.read_text().splitlines() if path.exists() else []
+    return [(words, float(moment)) for words, _, moment in (line.rpartition(" @") for line in lines)]
+
+
+def ledger(lab, node=1):
+    return [words for words, _ in timeline(lab, node)]
+
+
+def reach(lab, words, node=1, times=1):
+    until(lambda: ledger(lab, node).count(words) >= times)
+
+
+def open_gate(lab, name):
+    for node in NODES:
+        if lab.node_home(node).exists():
+            (lab.node_home(node) / f"open {name}").touch()
+
+
+def log_of(lab, pattern, run=1):
+    (path,) = (lab.home / "runs" / str(run) / "logs").glob(pattern)
+    return path.read_text()
+
+
+def locked(lab):
+    """The nodes whose lock a person could not take."""
+    return [node for node in NODES if _is_held(lab.node_home(node) / "gpu.lock")]
+
+
+def running(lab):
+    """The id and command line of each process on the nodes, but for their own sshd."""
+    if not lab.rig:
+        return {each.pid: processes.command_line(each.pid) for each in processes.family(lab._on_a_node)}
+    lines = {pid: processes.command_line(pid) for node in NODES for pid in _pids(lab, node)}
+    return {pid: line for pid, line in lines.items() if line and not line.startswith(("sshd", "unshare"))}
+
+
+def on_machine(lab, node, *words):
+    """Run a command as the root of a rig node."""
+    pid = next(pid for pid in _pids(lab, node) if processes.command_line(pid).startswith("sshd"))
+    subprocess.run(["nsenter", "--target", str(pid), "--mount", "--net", *words], check=True)
+
+
+def wedge(lab, node):
+    """Leave only the kernel running: it accepts connections, and nothing answers them."""
+    for pid in _pids(lab, node):
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGSTOP)
+
+
+def kill_agent(lab, node):
+    """The agent is the process that works in its session's folder."""
+    for pid, line in running(lab).items():
+        if line.endswith("sparkqual-agent") and os.path.samefile(f"/proc/{pid}/cwd/../../..", lab.node_home(node)):
+            return os.kill(pid, signal.SIGKILL)
+    raise AssertionError(f"no agent runs on spark-{node}")
+
+
+def assert_clean(lab):
+    until(lambda: not running(lab), timeout=15)
+    assert not locked(lab)
+
+
+def _pids(lab, node):
+    group = Path(f"/sys/fs/cgroup/memory/{lab.rig.folder.name}-spark-{node}")
+    return list(map(int, (group / "cgroup.procs").read_text().split()))
+
+
+def _is_held(path):
+    try:
+        with path.open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except FileNotFoundError:
+        pass
+    return False
