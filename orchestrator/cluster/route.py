@@ -4,11 +4,10 @@ import getpass
 import os
 import re
 import shlex
+import socket
 from dataclasses import dataclass
-from pathlib import Path
 
-from asyncssh.config import ConfigParseError, SSHClientConfig
-
+from sparkqual.orchestrator.cluster.sshconfig import SshConfig, read_config
 from sparkqual.orchestrator.evidence.errors import BadInput
 from sparkqual.orchestrator.spec.hosts import Host, Ssh
 
@@ -28,26 +27,36 @@ class Route:
     known_hosts: tuple[str, ...]
     known_as: str
     config: str | None
+    """The file that the user named in place of `~/.ssh/config`."""
     proxy_command: str | None = None
     jump: "Route | None" = None
+    certificates: tuple[str, ...] = ()
+    agent: str | None = None
+    only_keys: bool = False
+    """Of the agent's keys, offer only those that are in `keys`."""
+    family: int = socket.AF_UNSPEC
 
     @property
     def known_name(self) -> str:
         """The name under which a known-hosts file lists this server."""
-        return self.known_as if self.port == 22 or self.known_as != self.host else f"[{self.host}]:{self.port}"
+        plain = self.port == 22 or self.known_as != self.host.lower()
+        return self.known_as if plain else f"[{self.known_as}]:{self.port}"
 
     @property
     def trust_command(self) -> str:
         """Shows the key's fingerprint, and adds the key if the user agrees."""
-        return shlex.join([*self._ssh(), "-o", "StrictHostKeyChecking=ask", self.alias, "true"])
+        asking = ["-o", "StrictHostKeyChecking=ask", "-o", "BatchMode=no", "-o", "ControlPath=none"]
+        return shlex.join([*self._ssh(), *asking, self.alias, "true"])
 
     def _ssh(self) -> list[str]:
-        words = ["ssh", "-l", self.user, "-o", f"UserKnownHostsFile={self.known_hosts[0]}"]
-        words += ["-F", self.config] if self.config and self.config != _usual_config() else []
-        words += ["-p", str(self.port)] if self.port != 22 else []
-        words += ["-i", self.keys[0]] if self.keys else []
+        files = (f'"{path}"' if " " in path else path for path in self.known_hosts if not path.startswith("/etc/ssh/"))
+        words = ["ssh", "-l", self.user, "-p", str(self.port), "-o", f"UserKnownHostsFile={' '.join(files)}"]
+        words += ["-F", self.config] if self.config else []
+        words += [word for key in self.keys for word in ("-i", key)]
         if self.jump:
-            words += ["-o", f"ProxyCommand={shlex.join([*self.jump._ssh(), '-W', '%h:%p', self.jump.alias])}"]
+            # Spelt out, since the outermost ssh would fill in the %h and %p of every hop.
+            hop = shlex.join([*self.jump._ssh(), "-W", f"[{self.host}]:{self.port}", self.jump.alias])
+            words += ["-o", f"ProxyCommand={hop.replace('%', '%%')}"]
         return words
 
 
@@ -58,49 +67,41 @@ def route_to(node: Host) -> Route:
 def _resolve(alias: str, ssh: Ssh, depth: int) -> Route:
     if depth > _LONGEST_CHAIN:
         raise BadInput(f"the jump hosts on the way to {alias} lead in a circle")
-    path = ssh.config or (_usual_config() if os.path.exists(_usual_config()) else None)
-    try:
-        config = SSHClientConfig.load(
-            None, [path] if path else [], False, False, False, getpass.getuser(), ssh.user or (), alias, ssh.port or ()
-        )
-    except (OSError, ConfigParseError, UnicodeDecodeError) as error:
-        raise BadInput(f"cannot read the SSH config {path}: {error}") from error
-
-    def files(option: str) -> tuple[str, ...]:
-        listed = config.get(option)
-        return tuple(os.path.expanduser(name) for name in listed) if isinstance(listed, list) else ()
-
-    host, proxy, jumps = str(config.get("Hostname", alias)), config.get("ProxyCommand"), config.get("ProxyJump")
-    # `UserKnownHostsFile /dev/null` asks ssh to trust anyone. We never do.
-    own = tuple(name for name in files("UserKnownHostsFile") if name != os.devnull)
-    known = (*(own or [os.path.expanduser("~/.ssh/known_hosts")]), *files("GlobalKnownHostsFile"))
-    jumps = ssh.jump or jumps
+    config = read_config(ssh.config, alias, ssh.user, ssh.port)
+    host = config.text("Hostname") or alias
+    proxy, jumps = (None, ssh.jump) if ssh.jump else config.proxy()
+    keys, known = tuple(filter(os.path.exists, config.files("IdentityFile"))), _known_hosts(config)
     return Route(
         alias=alias,
         host=host,
-        port=ssh.port or int(str(config.get("Port", 22))),
-        user=ssh.user or str(config.get("User", getpass.getuser())),
-        keys=(ssh.key,) if ssh.key else tuple(filter(os.path.exists, files("IdentityFile"))),
-        known_hosts=(ssh.known_hosts,) if ssh.known_hosts else (*known, "/etc/ssh/ssh_known_hosts"),
-        known_as=str(config.get("HostKeyAlias", host)),
-        config=path,
-        proxy_command=str(proxy) if proxy and not ssh.jump else None,
-        jump=_jump(str(jumps), ssh, depth) if jumps and jumps != "none" else None,
+        port=int(config.text("Port") or 22),
+        user=config.text("User") or getpass.getuser(),
+        keys=(ssh.key, *keys) if ssh.key else keys,
+        # A jump host is rarely in the cluster's own file.
+        known_hosts=(ssh.known_hosts, *(known if depth else ())) if ssh.known_hosts else known,
+        known_as=(config.text("HostKeyAlias") or host).lower(),
+        config=ssh.config,
+        proxy_command=proxy,
+        jump=_jump(jumps, ssh, depth) if jumps else None,
+        certificates=tuple(filter(os.path.exists, config.files("CertificateFile"))),
+        agent=config.agent(),
+        only_keys=bool(config.get("IdentitiesOnly")),
+        family=config.family(),
     )
 
 
+def _known_hosts(config: SshConfig) -> tuple[str, ...]:
+    # `UserKnownHostsFile /dev/null` asks ssh to trust anyone. We never do.
+    own = [name for name in config.files("UserKnownHostsFile") if name != os.devnull]
+    shared = config.files("GlobalKnownHostsFile") or ["/etc/ssh/ssh_known_hosts"]
+    return *(own or [os.path.expanduser("~/.ssh/known_hosts")]), *shared
+
+
 def _jump(chain: str, ssh: Ssh, depth: int) -> Route:
-    """A jump host takes the node's key and known hosts, and its user unless the config gives it another."""
+    """A jump host takes the node's key and known hosts too, and its user unless the config gives it another."""
     earlier, _, last = chain.rpartition(",")
     if not (hop := _HOP.fullmatch(last.strip())):
         raise BadInput(f"`{last}` is not a jump host: write [USER@]HOST[:PORT]")
-    settings = {"user": hop["user"], "port": int(hop["port"]) if hop["port"] else None, "jump": earlier or None}
-    alias, own = hop["literal"] or hop["host"], ssh.model_copy(update=settings)
-    route = _resolve(alias, own, depth + 1)
-    if not hop["user"] and ssh.jump and ssh.user and route.user == getpass.getuser():
-        return _resolve(alias, own.model_copy(update={"user": ssh.user}), depth + 1)
-    return route
-
-
-def _usual_config() -> str:
-    return str(Path("~/.ssh/config").expanduser())
+    alias, port = hop["literal"] or hop["host"], int(hop["port"]) if hop["port"] else None
+    user = hop["user"] or read_config(ssh.config, alias, None, port).text("User") or (ssh.user if ssh.jump else None)
+    return _resolve(alias, ssh.model_copy(update={"user": user, "port": port, "jump": earlier or None}), depth + 1)

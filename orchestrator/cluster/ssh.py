@@ -1,12 +1,23 @@
 """Opening an SSH connection that never prompts, and never trusts an unknown host."""
 
+import asyncio
+import contextlib
 import os
 import shlex
 import socket
+import subprocess
+import tempfile
+import threading
+from collections.abc import AsyncIterator
 
 import asyncssh
+from asyncssh.public_key import load_default_keypairs, load_identities
 
 from sparkqual.orchestrator.cluster.route import Route
+from sparkqual.orchestrator.cluster.trust import distrust, trusted
+
+_NO_PROMPT = {"SSH_ASKPASS_REQUIRE": "force", "SSH_ASKPASS": "false"}
+"""A ProxyCommand is usually another ssh, which would ask in a window. With this, every question is refused."""
 
 
 class Unreachable(Exception):
@@ -26,46 +37,100 @@ async def connect(route: Route) -> asyncssh.SSHClientConnection:
 
 
 async def _open(route: Route, via: asyncssh.SSHClientConnection | None) -> asyncssh.SSHClientConnection:
-    known = [path for path in route.known_hosts if os.path.isfile(path)]
     try:
-        return await asyncssh.connect(
-            route.alias,
-            route.port,
-            username=route.user,
-            config=[route.config] if route.config else [],
-            tunnel=via,
-            proxy_command=["sh", "-c", route.proxy_command] if route.proxy_command else None,
-            known_hosts=known or ([], [], []),
-            client_keys=list(route.keys) or (),
-            ignore_encrypted=True,
-            preferred_auth="publickey",
-            gss_host=None,
-            agent_forwarding=False,
-            x11_forwarding=False,
-            keepalive_interval=0,
-            compression_algs=["none"],
-            # Done in OpenSSL in one call, where ChaCha20 takes several for each packet.
-            encryption_algs="^aes128-gcm@openssh.com,aes256-gcm@openssh.com",
-        )
-    except asyncssh.HostKeyNotVerifiable as error:
-        raise Unreachable(_distrust(route, known)) from error
-    except asyncssh.PermissionDenied as error:
-        fix = f"Run `ssh-copy-id {route.user}@{route.alias}`. A key with a passphrase must be in an SSH agent."
-        raise Unreachable(f"{route.alias} refused the key of user {route.user}\n  {fix}") from error
-    except (asyncssh.KeyImportError, FileNotFoundError, PermissionError) as error:
-        raise Unreachable(f"cannot read the SSH key or known hosts for {route.alias}: {error}") from error
-    except socket.gaierror as error:
-        raise Unreachable(f"the name {route.host} does not resolve") from error
-    except (OSError, asyncssh.Error) as error:
-        if isinstance(error, asyncssh.KeyExchangeFailed) and "host key" in str(error):
-            raise Unreachable(_distrust(route, known)) from error
-        why = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else error
-        raise Unreachable(f"cannot connect to {route.host} port {route.port}: {why}") from error
+        known = await asyncio.to_thread(trusted, route)
+    except OSError as error:
+        raise Unreachable(f"cannot read the known hosts in {error.filename}: {error.strerror}") from error
+    async with _identities(route) as keys, _proxy(route) as proxy:
+        try:
+            return await asyncssh.connect(
+                route.host,
+                route.port,
+                username=route.user,
+                config=None,
+                family=route.family,
+                tunnel=via,
+                sock=proxy,
+                known_hosts=known,
+                client_keys=keys or None,
+                agent_path=None,
+                preferred_auth="publickey",
+                gss_host=None,
+                keepalive_interval=0,
+                compression_algs=["none"],
+                # Done in OpenSSL in one call, where ChaCha20 takes several for each packet.
+                encryption_algs="^aes128-gcm@openssh.com,aes256-gcm@openssh.com",
+            )
+        except (OSError, asyncssh.Error) as error:
+            raise Unreachable(_explained(error, route)) from error
 
 
-def _distrust(route: Route, known: list[str]) -> str:
-    listed = known and asyncssh.match_known_hosts(known, route.known_as, "", None if route.port == 22 else route.port)
-    if listed and listed[0]:
-        forget = shlex.join(["ssh-keygen", "-f", known[0], "-R", route.known_name])
-        return f"the host key of {route.alias} has changed\n  If you know why, run: {forget} && {route.trust_command}"
-    return f"the host key of {route.alias} is unknown\n  To see its fingerprint and add it, run: {route.trust_command}"
+@contextlib.asynccontextmanager
+async def _identities(route: Route) -> AsyncIterator[list[asyncssh.SSHKeyPair]]:
+    """The keys that the user named come first: sshd hangs up after six, and an agent may hold more."""
+    files, named = await asyncio.to_thread(_key_files, route)
+    async with contextlib.AsyncExitStack() as stack:
+        held: list[asyncssh.SSHKeyPair] = []
+        with contextlib.suppress(OSError, ValueError):  # A socket left by an agent that has gone.
+            if route.agent:
+                agent = await stack.enter_async_context(asyncssh.connect_agent(route.agent))
+                held += await agent.get_keys()
+        wanted = [key for key in held if key.key_public_data in named]
+        others = [] if route.only_keys and route.keys else [key for key in held if key not in wanted]
+        yield [*files, *wanted, *others] if route.keys else [*others, *files]
+
+
+def _key_files(route: Route) -> tuple[list[asyncssh.SSHKeyPair], set[bytes]]:
+    """The keys that need no passphrase, and the public halves of all."""
+    try:
+        if not route.keys:
+            return list(load_default_keypairs(certlist=route.certificates)), set()
+        usable = asyncssh.load_keypairs(list(route.keys), certlist=route.certificates, skip_public=True)
+        halves = [half for key in route.keys for half in (key, f"{key}.pub") if os.path.exists(half)]
+        return list(usable), set(load_identities(halves, skip_private=True))
+    except (OSError, ValueError) as error:
+        raise Unreachable(f"cannot read the SSH key for {route.alias}: {error}") from error
+
+
+@contextlib.asynccontextmanager
+async def _proxy(route: Route) -> AsyncIterator[socket.socket | None]:
+    """Our end of a ProxyCommand, which ends when that closes. asyncssh would mix its stderr into the SSH stream."""
+    if not route.proxy_command:
+        yield None
+        return
+    ours, theirs = socket.socketpair()
+    with tempfile.TemporaryFile("w+", errors="replace") as said:
+        with theirs:
+            proxy = subprocess.Popen(
+                ["sh", "-c", f"exec {route.proxy_command}"],
+                stdin=theirs,
+                stdout=theirs,
+                stderr=said,
+                env=os.environ | _NO_PROMPT,
+                start_new_session=True,
+            )
+        threading.Thread(target=proxy.wait, daemon=True).start()
+        try:
+            yield ours
+        except BaseException as failure:
+            proxy.kill()
+            ours.close()
+            said.seek(0)
+            if isinstance(failure.__cause__, OSError | asyncssh.ConnectionLost) and (words := said.read().strip()):
+                raise Unreachable(f"the ProxyCommand for {route.alias} failed: {words[-300:]}") from failure
+            raise
+
+
+def _explained(error: OSError | asyncssh.Error, route: Route) -> str:
+    unlike = isinstance(error, asyncssh.KeyExchangeFailed) and "host key" in str(error)
+    if unlike or isinstance(error, asyncssh.HostKeyNotVerifiable):
+        return distrust(route)
+    if isinstance(error, asyncssh.PermissionDenied) or "Too many authentication failures" in str(error):
+        port, key = ["-p", str(route.port)] * (route.port != 22), ["-i", route.keys[0]] if route.keys else []
+        copy = shlex.join(["ssh-copy-id", *key, *port, f"{route.user}@{route.alias}"])
+        fix = f"Run `{copy}`. A key with a passphrase must be in an SSH agent."
+        return f"{route.alias} refused the key of user {route.user}\n  {fix}"
+    if isinstance(error, socket.gaierror):
+        return f"the name {route.host} does not resolve"
+    why = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else error
+    return f"cannot connect to {route.host} port {route.port}{f' from {route.jump.alias}' if route.jump else ''}: {why}"
