@@ -51,7 +51,7 @@ class Launch:
         self._serve = self._context.plan.recipe.serve or Serve()
         self._tasks: list[asyncio.Task[None]] = []
         self._missing: str | None = None
-        self._detached = False
+        self._began = self._detached = False
 
     def troubled_since(self, moment: float) -> bool:
         return any(hold.node.troubled_since(moment) for hold in self.holds.values())
@@ -70,6 +70,7 @@ class Launch:
         """Run the steps in order. With `rejoin`, they have all run, and are only picked up again."""
         serve = self._serve
         if serve.steps:
+            self._began = True
             await self._arm_stop()
         self._tasks.append(asyncio.create_task(self._keep_watch()))
         for number, log in enumerate(serve.logs):
@@ -145,7 +146,7 @@ class Launch:
         survivors = await clear(self.holds.values())
         fouled = dict.fromkeys((hold.tenure for hold in survivors), _survived(survivors))
         with contextlib.suppress(Interrupted):
-            if self._serve.steps and not fouled and (left := await self._remains()):
+            if self._began and not fouled and (left := await self._remains()):
                 fouled = {
                     hold.tenure: f"{left} after the teardown: give `serve` a `stop`" for hold in self.holds.values()
                 }

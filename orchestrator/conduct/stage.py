@@ -298,6 +298,8 @@ class CheckStage:
             ran = [case for case in self.committed if not case.outcome.unknown]
             failed = tuple(dict.fromkeys(case.name for case in ran if case.outcome.red))
             reading = Reading(outcome=trial.outcome, cases=len(ran) or None, failed=failed)
+            if longest := max((sample.stretch_seconds for sample in self._charted or ()), default=0):
+                trial.reason += f"; the longest unbroken stretch was {longest:.0f} s"
         code = reading.exit if trial.exit is None else trial.exit
         return reading.model_copy(update={"outcome": trial.outcome, "reason": trial.reason, "exit": code})
 

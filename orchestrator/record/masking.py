@@ -28,11 +28,16 @@ class Mask:
 
     def settled(self, data: bytes) -> bytes:
         """The masked data, less an ending that the next bytes might turn into a secret."""
-        masked = self.data(data)
-        for size in range(min(len(masked), len(self._secrets[0]) - 1 if self._secrets else 0), 0, -1):
-            if any(secret.startswith(masked[-size:]) for secret in self._secrets):
-                return masked[:-size]
-        return masked
+        if self._pattern is None:
+            return data
+        spans = [found.span() for found in self._pattern.finditer(data)]
+        for cut in range(max(0, len(data) - len(self._secrets[0]) + 1), len(data)):
+            unfinished = any(
+                len(secret) > len(data) - cut and secret.startswith(data[cut:]) for secret in self._secrets
+            )
+            if unfinished and not any(start < cut < end for start, end in spans):
+                return self.data(data[:cut])
+        return self.data(data)
 
     def model(self, model: Model) -> Model:
         if self._pattern is None:

@@ -1,10 +1,13 @@
-"""Packs the toy engine into one file."""
+"""Packs the toy engine into one file, whose bytes depend on the source alone."""
 
-import zipapp
 from pathlib import Path
+from zipfile import ZipFile, ZipInfo
 
 if __name__ == "__main__":
     Path("build").mkdir(exist_ok=True)
-    sources = set(Path("toy").glob("*.py"))
-    zipapp.create_archive(".", "build/toy.pyz", main="toy.launch:main", filter=lambda path: path in sources)
+    sources = sorted(Path("toy").glob("*.py"))
+    with ZipFile("build/toy.pyz", "w") as archive:
+        archive.writestr(ZipInfo("__main__.py"), "from toy.launch import main\nmain()\n")
+        for source in sources:
+            archive.writestr(ZipInfo(source.as_posix()), source.read_bytes())
     print(f"packed {len(sources)} modules into build/toy.pyz")
