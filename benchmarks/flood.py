@@ -1,0 +1,55 @@
+"""Ten tripwires over 2 GB of rank logs."""
+
+import os
+import random
+
+from benchmarks.bed import bed, exit_check, row
+from sparkqual.orchestrator.evidence.measurement import TripwireHits
+from sparkqual.orchestrator.evidence.timeline import Incident, Phase, Step
+
+PATTERNS = [
+    r"TOPK-BOUND-VIOL count=[0-9]+ live_n=[0-9]+", r"NCCL WARN", r"CUDA error: .+", r"Xid \(PCI:[0-9a-f:]+\)",
+    r"illegal memory access", r"Traceback \(most recent", r"(NaN|Inf) in logits", r"MissingTritonVariant",
+    r"watchdog .* timeout", r"GGML_ASSERT\(",
+]  # fmt: skip
+BLOCKS = 500
+
+
+def block():
+    """A megabyte of an engine's chatter, with one hit in it."""
+    dice = random.Random(0)
+    lines = [
+        f"INFO 12-25 10:{n % 60:02}:07 [loggers.py:259] Engine 000: Avg generation throughput: {dice.random() * 99:.1f} "
+        f"tokens/s, Running: {dice.randrange(32)} reqs, GPU KV cache usage: {dice.random() * 99:.1f}%\n"
+        for n in range(7300)
+    ]
+    lines[3000] = "ds4: TOPK-BOUND-VIOL count=7 live_n=9839\n"
+    return "".join(lines).encode()
+
+
+def measure():
+    with bed() as lab:
+        files, data = [lab.node_home(node) / "flood" for node in range(1, 5)], block()
+        for path in files:
+            with path.open("wb") as file:
+                file.writelines([data] * BLOCKS)
+        os.sync()
+        size = len(data) * BLOCKS * len(files)
+        grep = lab.time("grep", "-cE", "|".join(PATTERNS), *files, env={"LC_ALL": "C"})
+        serve = "[ ${{ rank }} != 0 ] || python3 -m http.server 8000 & until [ -e ~/go ]; do sleep 0.01; done"
+        recipe = {
+            "name": "flood",
+            "serve": {"run": f"{serve}; cat ~/flood; touch ~/done; sleep 600", "ready": "/"},
+            "tripwires": {f"wire{n}": {"pattern": pattern, "fatal": False} for n, pattern in enumerate(PATTERNS)},
+            "checks": {"flood": exit_check("touch ~/go; until [ -e ~/done ]; do sleep 0.01; done", engine=True)},
+        }
+        lab.time_run(lab.write("recipe.yaml", recipe))
+        run = lab.latest()
+        began = next(step.at for step in run.each(Step) if step.phase is Phase.CHECK)
+        hits = list(run.each(TripwireHits))
+        ours, stored = hits[-1].at - began, sum(path.stat().st_size for path in lab.home.rglob("*.log"))
+    counted = (
+        f"{sum(hit.count for hit in hits)} of {BLOCKS * len(files)} hits, {len(list(run.each(Incident)))} incidents"
+    )
+    figure = f"{ours:.1f} s ({size / ours / 1e6:.0f} MB/s) as they are written; {counted}; {stored / 1e6:.0f} MB stored"
+    row(f"Ten tripwires over {size / 1e9:.1f} GB", figure, f"`grep -E` {grep:.1f} s", f"{ours / grep:.2f}×")
