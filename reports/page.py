@@ -30,7 +30,7 @@ _FENCED_OR_GAP = re.compile(r"^(`{3,})\w*\n.*?^\1$|\n{3,}", re.MULTILINE | re.DO
 
 def page(context: Context, template: str | Path, *, full: bool = False) -> str:
     """`template` is the name of one of ours, or the path of the user's."""
-    draw = _own(template) if isinstance(template, Path) else _environment().get_template(template).render
+    draw = _own(template) if isinstance(template, Path) else environment().get_template(template).render
 
     def drawn(context: Context, room: Room, *, cut: bool) -> str:
         content = draw(**vars(context), room=room, cut=cut)
@@ -63,7 +63,7 @@ def _escaped(scope: Scope, value: object) -> object:
     return "" if value is None else markdown.text(value, None)
 
 
-def _environment() -> ImmutableSandboxedEnvironment:
+def environment() -> ImmutableSandboxedEnvironment:
     environment = ImmutableSandboxedEnvironment(
         loader=PackageLoader("sparkqual.reports"),
         undefined=StrictUndefined,
@@ -87,7 +87,7 @@ def _environment() -> ImmutableSandboxedEnvironment:
 
 def _own(path: Path) -> Callable[..., str]:
     try:
-        template = _environment().from_string(path.read_text(encoding="utf-8-sig"))
+        template = environment().from_string(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise BadInput(Problem(f"cannot read the template: {error.strerror}", file=str(path))) from None
     except UnicodeDecodeError:

@@ -10,12 +10,12 @@ from . import disk
 from .lock import is_alive
 
 
-def prune(workdir: str, older_than: float, sessions: list[str]) -> int:
+def prune(workdir: str, older_than: float, sessions: list[str], dry: bool) -> int:
     """Remove source folders unused for so many seconds, and dead sessions but these. Returns the bytes freed."""
     root, doomed = glob.escape(workdir), []
     for state in glob.glob(f"{root}/state/*"):
         if time.time() - os.path.getmtime(state) >= older_than:
-            doomed += [state, os.path.join(workdir, "src", os.path.basename(state))]
+            doomed += [os.path.join(workdir, "src", os.path.basename(state)), state]
     for session in glob.glob(f"{root}/sessions/*"):
         owes = os.path.exists(os.path.join(session, "duties"))
         old = time.time() - os.path.getmtime(session) >= older_than
@@ -25,6 +25,7 @@ def prune(workdir: str, older_than: float, sessions: list[str]) -> int:
     for folder in doomed + glob.glob(f"{root}/trash/*"):
         with contextlib.suppress(PermissionError, FileNotFoundError):
             size = sum(status.st_size for _, status in disk.walk(folder) if stat.S_ISREG(status.st_mode))
-            disk.remove(folder)
+            if not dry:
+                disk.remove(folder)
             freed += size
     return freed

@@ -9,7 +9,7 @@ from typing import Any
 
 from . import disk, machine, memory, pruning
 from .conduits import Conduits
-from .digests import Digests
+from .digests import Digests, tree_id
 from .duties import Duties
 from .jobs import Jobs
 from .lock import Lock
@@ -88,6 +88,9 @@ class Service:
                 self._workshops, self._digests = {}, Digests()
                 self.tenure, self._floored = os.urandom(8).hex(), ""
             return None
+
+    def do_lock_mark(self) -> str:
+        return self._lock.mark()
 
     def do_claim(self) -> list[str]:
         self._login.join()
@@ -181,8 +184,15 @@ class Service:
                 workshop.discard()
                 raise Refusal("discarded", f"{error.filename}: {error.strerror}") from error
 
-    def do_prune(self, older_than: float, sessions: list[str]) -> int:
-        return pruning.prune(self._workdir, older_than, sessions)
+    def do_glance(self, recipe: str) -> tuple[str, str, str | None]:
+        """The work folder, the jobs' PATH, and the tree in a recipe's folder. It touches nothing, so needs no lock."""
+        self._login.join()
+        manifest = disk.load(os.path.join(self._workdir, "state", recipe, "manifest")) or {"tree": tree_id({})}
+        present = os.path.isdir(os.path.join(self._workdir, "src", recipe))
+        return self._workdir, os.environ.get("PATH", os.defpath), manifest["tree"] if present else None
+
+    def do_prune(self, older_than: float, sessions: list[str], dry: bool = False) -> int:
+        return pruning.prune(self._workdir, older_than, sessions, dry)
 
     def _take_login_path(self) -> None:
         if self.settings["login"]:

@@ -18,6 +18,7 @@ class Workshop:
         self.checkout = Checkout(workdir, recipe)
         self._shelf = Shelf(self.checkout)
         self._boot = boot
+        self._lent: tuple[str, dict[str, int]] = "", {}
 
     def held(self) -> str | None:
         return self.checkout.tree
@@ -97,6 +98,23 @@ class Workshop:
         build = {"tree": self.checkout.tree, "settings": self._ledger()["settings"], "verified": verified}
         self._shelf.put(key, build | {"outputs": self._shelf.outputs(), "proof": proof}, pinned)
         return self._note(spoiled="", key=key, verified=verified, boot=self._boot)
+
+    def lend(self, keep: list[str]) -> None:
+        """A person is about to work here, and could leave a kept folder that builds something else."""
+        self._lent = self._ledger().get("spoiled", ""), self._kept(keep)
+        if keep:
+            self._note(spoiled="the kept files may have been changed in a shell")
+
+    def take_back(self, keep: list[str]) -> bool:
+        """Whether the kept files are as they were, and so are trusted as they were."""
+        spoiled, kept = self._lent
+        if (unchanged := kept == self._kept(keep)) and keep:
+            self._note(spoiled=spoiled)
+        return unchanged
+
+    def _kept(self, keep: list[str]) -> dict[str, int]:
+        is_kept = matcher(keep)
+        return {path: status.st_ctime_ns for path, status in disk.walk(self.checkout.folder) if is_kept(path)}
 
     def read(self, path: str, offset: int, size: int) -> bytes:
         with open(self.checkout.path(path), "rb", buffering=0) as file:

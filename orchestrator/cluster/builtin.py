@@ -11,6 +11,7 @@ from pathlib import Path
 import asyncssh
 
 from sparkqual.orchestrator.agent import processes
+from sparkqual.orchestrator.cluster.console import next_input, run_at_terminal
 from sparkqual.orchestrator.spec.hosts import Host, Ssh
 
 LOOPBACK = "127.0.0.1"
@@ -112,6 +113,9 @@ class _Machine:
         pipe, task = asyncio.subprocess.PIPE, asyncio.current_task()
         assert task
         self._sessions.add(task)
+        task.add_done_callback(self._sessions.discard)
+        if session.term_type is not None:
+            return await run_at_terminal(session, self._home, env)
         process = await asyncio.create_subprocess_shell(
             f"exec {session.command}",
             stdin=pipe,
@@ -122,32 +126,30 @@ class _Machine:
             start_new_session=True,
         )
         assert process.stdin and process.stdout and process.stderr
-        await asyncio.gather(
-            _pump(session.stdin, process.stdin),
-            _pump(process.stdout, session.stdout),
-            _pump(process.stderr, session.stderr),
-            _exit_with(process, session),
-        )
-        self._sessions.discard(task)
+        feeding = asyncio.create_task(_feed(session, process.pid, process.stdin))
+        await asyncio.gather(_pump(process.stdout, session.stdout), _pump(process.stderr, session.stderr))
+        code = await process.wait()
+        feeding.cancel()
+        process.stdin.close()
+        with contextlib.suppress(asyncssh.Error, OSError):
+            session.exit(128 - code if code < 0 else code)
+        return None
 
 
-async def _pump(
-    source: asyncio.StreamReader | asyncssh.SSHReader[bytes], sink: asyncio.StreamWriter | asyncssh.SSHWriter[bytes]
-) -> None:
+async def _feed(session: asyncssh.SSHServerProcess[bytes], group: int, sink: asyncio.StreamWriter) -> None:
+    while data := await next_input(session, group):
+        with contextlib.suppress(OSError):
+            sink.write(data)
+            await sink.drain()
+    sink.close()
+
+
+async def _pump(source: asyncio.StreamReader, sink: asyncssh.SSHWriter[bytes]) -> None:
     with contextlib.suppress(asyncssh.Error, OSError):
         while data := await source.read(1 << 20):
             with contextlib.suppress(asyncssh.Error, OSError):
                 sink.write(data)
                 await sink.drain()
-    if isinstance(sink, asyncio.StreamWriter):
-        sink.close()
-
-
-async def _exit_with(process: asyncio.subprocess.Process, session: asyncssh.SSHServerProcess[bytes]) -> None:
-    code = await process.wait()
-    await asyncio.sleep(0)
-    with contextlib.suppress(asyncssh.Error, OSError):
-        session.exit(code)
 
 
 class _Server(asyncssh.SSHServer):

@@ -41,7 +41,7 @@ class Builder:
         if not await self._shop.ask("restore", key=key) or not await self.holds(artifacts):
             return None
         self._pin(key)
-        return _with(source, status=BuildStatus.REUSED, artifacts=artifacts, must_log=self._spec.must_log)
+        return _with(source, status=BuildStatus.REUSED, key=key, artifacts=artifacts, must_log=self._spec.must_log)
 
     async def holds(self, artifacts: tuple[Artifact, ...]) -> bool:
         """Whether the node has these artifacts now, and no others."""
@@ -60,7 +60,7 @@ class Builder:
         )
         self._attempts.enter(Work(Phase.BUILD), [shop.hold.name])
         ran = await run_job(self._attempts, shop.hold, job, self._command, Role.BUILD, timeout=spec.timeout)
-        build = _with(source, log=ran.log, seconds=ran.status["seconds"], wiped=opening["wiped"])
+        build = _with(source, key=key, log=ran.log, seconds=ran.status["seconds"], wiped=opening["wiped"])
         if code := ran.status["exit"]:
             build = _with(build, status=BuildStatus.FAILED, reason=f"the build exited with {code}")
         elif code is None:

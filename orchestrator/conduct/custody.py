@@ -16,7 +16,7 @@ from sparkqual.orchestrator.conduct.readiness import await_ready
 from sparkqual.orchestrator.conduct.tasks import cancel, together
 from sparkqual.orchestrator.conduct.vacating import Vacating, failure
 from sparkqual.orchestrator.conduct.vigil import Vigil
-from sparkqual.orchestrator.evidence.errors import BadInput, Problem, RecordError, Unavailable
+from sparkqual.orchestrator.evidence.errors import RecordError, Unavailable
 from sparkqual.orchestrator.evidence.timeline import Attempt, Incident, IncidentKind, Phase, Step
 from sparkqual.orchestrator.plan.plan import Plan
 
@@ -37,7 +37,7 @@ class Custody:
         self._plan, self._journal, self._wait = plan, journal, wait
         self._head = plan.hosts.nodes[0].name
         self._locks = {host.name: plan.hosts.lock_of(host) for host in plan.hosts.nodes}
-        self._holder = f"sparkqual run {journal.writer.id} ({plan.recipe.name}) of {_me()}"
+        self._holder = f"sparkqual run {journal.writer.id} ({plan.recipe.name}) of {me()}"
         self._mutex = asyncio.Lock()
         self._tasks: set[asyncio.Task[None]] = set()
         self._retaking: asyncio.Task[None] | None = None
@@ -133,16 +133,20 @@ class Custody:
 
     async def _lock(self, names: Collection[str]) -> bool:
         """Try each lock in the one order that every run uses, and stop at the first that is somebody else's."""
-        for name in sorted(names, key=lambda name: self.nodes[name].pulse["boot"]):
-            holder = await self.nodes[name].ask("lock", path=self._locks[name], holder=self._holder)
-            if holder == self._holder and not self._journal.machines:
-                fix = "Give each its own, with ${{ node.name }} in `workdir` and `lock`."
-                raise BadInput(Problem(f"{name} shares its work folder and its lock with another node", fix))
-            if holder:
+        order = sorted(names, key=lambda name: self.nodes[name].pulse["boot"])
+        for at, name in enumerate(order):
+            if holder := await self.nodes[name].ask("lock", path=self._locks[name], holder=self._holder):
+                await self._refuse_shared_lock(name, order[:at])
                 self.holders = {name: holder}
                 return False
         self.holders = {}
         return True
+
+    async def _refuse_shared_lock(self, busy: str, taken: Collection[str]) -> None:
+        """Otherwise a run would queue behind itself."""
+        for name in taken:
+            if await self.nodes[name].ask("lock_mark") == await self.nodes[busy].ask("lock_mark"):
+                raise Unavailable(f"{busy} shares its `lock` with {name}. Put ${{{{ node.name }}}} in `lock`.")
 
     async def _queue(self, patience: float) -> None:
         """Wait holding nothing, so that two runs cannot each have half of the cluster."""
@@ -198,7 +202,7 @@ def _at_home(run: str) -> Command:
     return {"run": run, "folder": "~", "env": {}, "secret": []}
 
 
-def _me() -> str:
+def me() -> str:
     try:
         return f"{getpass.getuser()}@{socket.gethostname()}"
     except (KeyError, OSError):

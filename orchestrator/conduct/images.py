@@ -4,11 +4,13 @@ import hashlib
 import json
 import re
 import shlex
+from typing import Protocol
 
 from sparkqual.orchestrator.agent.wire import Command
 from sparkqual.orchestrator.cluster.hold import Hold
-from sparkqual.orchestrator.conduct.context import Context
 from sparkqual.orchestrator.conduct.jobs import chore
+from sparkqual.orchestrator.plan.plan import Plan
+from sparkqual.orchestrator.spec.template import Scope
 
 SHELF = "localhost/sparkqual-shelf"
 """Built images are also tagged here, by their content, so that a build's cache and an earlier arm outlive the tag."""
@@ -31,8 +33,18 @@ def content_of(inspected: bytes) -> str:
     return hashlib.sha256(json.dumps([described["RootFS"]["Layers"], config], sort_keys=True).encode()).hexdigest()
 
 
+class Setting(Protocol):
+    """A run's context, or a shell's."""
+
+    plan: Plan
+
+    def scope(self, arm: str, node: str) -> Scope: ...
+
+    def command(self, scope: Scope, template: str) -> Command: ...
+
+
 class Images:
-    def __init__(self, context: Context, arm: str, hold: Hold) -> None:
+    def __init__(self, context: Setting, arm: str, hold: Hold) -> None:
         self.hold = hold
         self._context, self._arm = context, arm
 

@@ -27,7 +27,7 @@ async def inherit(context: Context, number: int) -> None:
         for name, spec in plan.recipe.checks.items()
         if spec == earlier.recipe.checks.get(name)
         and plan.requests == earlier.requests
-        and any(each.check == name and not each.obstacle for each in choices)
+        and (plan.bisection or any(each.check == name and not each.obstacle for each in choices))
     }
     await context.requests.inherit(number, alike)
     facts: list[AnyFact] = []

@@ -39,6 +39,8 @@ class Conductor:
         self, record: Record, writer: Writer, plan: Plan, secrets: Mapping[str, str], handover: Handover
     ) -> None:
         self.writer, self.plan = writer, plan
+        self.holds_on = False
+        """Once finished, leave the nodes locked and the resident engine stopped, for a run that follows at once."""
         self._record, self._secrets, self._handover = record, dict(secrets), handover
         self._journal = Journal(writer)
         self._state = State.INTERRUPTED
@@ -46,12 +48,15 @@ class Conductor:
         self._may_cancel = True
 
     @classmethod
-    def begin(cls, record: Record, draft: Draft, options: Options) -> "Conductor":
+    def begin(cls, record: Record, draft: Draft, options: Options, after: Handover | None = None) -> "Conductor":
+        """`after` is the handover of a run that held on to the nodes for this one."""
         plan = draft.plan
         if options.reuse is not None:
             record.run(options.reuse)
         writer = record.begin(plan.outline, plan.model_dump_json(), draft.attachments, Mask(draft.secrets.values()))
         handover = Handover(session=f"{writer.id}-{os.urandom(6).hex()}", options=options)
+        if after:
+            handover = Handover(session=after.session, epoch=after.epoch + 1, options=options)
         return cls(record, writer, plan, draft.secrets, handover)
 
     @classmethod
@@ -149,11 +154,12 @@ class Conductor:
                 return
         if finished:
             await warmth.end(context)
-        await context.custody.release(finished=finished)
+        if not (held := finished and self.holds_on):
+            await context.custody.release(finished=finished)
         with contextlib.suppress(RecordError):
             self._journal.add(Step(phase=Phase.DONE))
         if finished:
-            self.writer.hand_over(None)
+            self.writer.hand_over(context.handover.model_dump_json() if held else None)
             shutil.rmtree(self._record.home.run(self.writer.id) / CONTROLLER, ignore_errors=True)
 
     def _halt(self, kind: IncidentKind, node: str | None, detail: str, todo: str) -> None:

@@ -26,6 +26,10 @@ def stop(record: Record, number: int | None) -> list[str]:
     if run.state is State.INTERRUPTED:
         return _stop_orphan(record, run.id)
     news = []
+    between_rounds = run.state is State.FINISHED and record.handovers().get(run.id)
+    if between_rounds and not (held := Handover.model_validate_json(between_rounds)).kept:
+        news += [*asyncio.run(vacate(record, run.id, held)), f"the nodes that run {run.id} held for a bisect are free"]
+        record.hand_over(run.id, None)
     for kept, stored, _ in kept_up(record):
         if number in (None, kept) and record.claim_handover(kept, stored):
             news += asyncio.run(vacate(record, kept, Handover.model_validate_json(stored)))

@@ -35,7 +35,7 @@ class Vacating:
     async def leave(self, *, forget: bool) -> None:
         async def one(node: Node) -> None:
             with contextlib.suppress(Halt):
-                await _while_answering(node, node.ask("leave", forget=forget))
+                await while_answering(node, node.ask("leave", forget=forget))
 
         await together(map(one, self._nodes.values()))
 
@@ -44,7 +44,7 @@ class Vacating:
         try:
             # No lease restores the resident engine of a head that has rebooted, so that one is always waited for.
             work = self._discharge(node, do, owed)
-            reply = await (work if patient or hosts_resident else _while_answering(node, work))
+            reply = await (work if patient or hosts_resident else while_answering(node, work))
         except Halt as halt:
             if hosts_resident:
                 self._shout(f"the resident engine may be DOWN: {halt.why}")
@@ -74,7 +74,7 @@ def failure(code: int | None, output: str) -> str:
     return ("timed out" if code is None else f"exited with {code}") + (f": {last}" if last else "")
 
 
-async def _while_answering(node: Node, request: Coroutine[None, None, Any]) -> Any:
+async def while_answering(node: Node, request: Coroutine[None, None, Any]) -> Any:
     task = asyncio.create_task(request)
     try:
         while not (await asyncio.wait([task], timeout=0.2))[0]:

@@ -28,7 +28,7 @@ async def adopt_or_end(attempts: Attempts, preparation: Preparation, serving: "S
             holds = await attempts.holds(attempts.nodes)
             for build in _builds(context, kept).values():
                 status = BuildStatus.REUSED if build.artifacts else BuildStatus.SOURCE
-                proof = build.model_dump(include={"node", "tree", "inputs", "artifacts", "must_log"})
+                proof = build.model_dump(include={"node", "tree", "inputs", "artifacts", "must_log", "key"})
                 preparation.record(
                     Build(arm=attempts.arm, attempt=0, tenure=holds[build.node].tenure, status=status, **proof)
                 )

@@ -55,6 +55,8 @@ class Build(Fact):
     """The required lines that were found."""
     wiped: str = ""
     """Why the `keep` folders were emptied first, if they were."""
+    key: str = ""
+    """The digest of its inputs, under which the node shelved it."""
     seconds: float = 0
     sent_bytes: int = 0
     log: str | None = None

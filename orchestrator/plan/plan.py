@@ -32,6 +32,21 @@ class ArmPlan(Frozen):
     """`one` is any single node: the arm has no engine, and no check that names the head or every node."""
 
 
+class Bisection(Frozen):
+    """The search that a run is a round of."""
+
+    good: str
+    bad: str
+    check: str
+    arm: str | None = None
+    folder: str
+    """Where the command was given, which relative paths in `--set` start from."""
+    question: str = ""
+    """A digest of all that the answer depends on."""
+    earlier: tuple[int, ...] = ()
+    """The runs that were its earlier rounds."""
+
+
 class Plan(Frozen):
     """It holds no secret, and survives a round trip through JSON."""
 
@@ -49,6 +64,7 @@ class Plan(Frozen):
     """The names of the secrets that the run needs."""
     requests: dict[str, str] = {}
     """For each `requests` file as a check names it, the SHA-256 of its attachment."""
+    bisection: Bisection | None = None
 
     def arm(self, name: str) -> ArmPlan:
         return next(arm for arm in self.arms if arm.name == name)

@@ -39,7 +39,12 @@ class Draft:
 
 def make_plan(recipe: str, hosts: Hosts, hosts_folder: Path, selection: Selection, store: Store) -> Draft:
     """`recipe` is a path or the name of a bundled recipe. `BadInput` lists every problem that could be found."""
-    inputs = read_inputs(recipe, hosts, selection.settings)
+    return plan_inputs(read_inputs(recipe, hosts, selection.settings), recipe, hosts, hosts_folder, selection, store)
+
+
+def plan_inputs(
+    inputs: Inputs, recipe: str, hosts: Hosts, hosts_folder: Path, selection: Selection, store: Store
+) -> Draft:
     review, vault, trees = inputs.review, inputs.vault, Trees(inputs, store)
     selection = selection.model_copy(update={"settings": inputs.settings})
     chosen, mutants = _choose(inputs, selection, trees)

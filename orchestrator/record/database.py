@@ -40,6 +40,7 @@ class Database:
     def compact(self) -> None:
         with self._connection() as connection:
             connection.exec_driver_sql("VACUUM")
+            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")  # Or the log keeps a copy of it all.
 
     def close(self) -> None:
         self._engine.dispose()

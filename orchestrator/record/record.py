@@ -27,6 +27,17 @@ from sparkqual.orchestrator.verdict.judgement import Verdict
 _LAZY = ConfigDict(defer_build=True)
 _FACT: TypeAdapter[AnyFact] = TypeAdapter(AnyFact, config=_LAZY)
 _SAMPLE: TypeAdapter[Sample] = TypeAdapter(Annotated[Sample, Field(discriminator="fact")], config=_LAZY)
+_FOOTPRINTS = """
+SELECT id, state,
+    coalesce(ended, (SELECT json_extract(body, '$.at') FROM fact WHERE fact.run = run.id ORDER BY number DESC), started),
+    length(outline) + length(plan)
+        + (SELECT coalesce(sum(length(body)), 0) FROM fact WHERE fact.run = run.id)
+        + (SELECT coalesce(sum(length(body)), 0) FROM sample WHERE sample.run = run.id)
+        + (SELECT coalesce(sum(length(deflated) / (SELECT count(*) FROM attachment WHERE sha256 = blob.sha256)), 0)
+            FROM attachment JOIN blob USING (sha256) WHERE attachment.run = run.id),
+    (SELECT group_concat(json_extract(value, '$.tree'), ' ') FROM json_each(outline, '$.arms'))
+FROM run ORDER BY id
+"""
 
 
 class StoredRequest(NamedTuple):
@@ -34,6 +45,16 @@ class StoredRequest(NamedTuple):
     name: str
     sha256: str
     private: bool
+
+
+class Footprint(NamedTuple):
+    id: int
+    state: State
+    active: float
+    """When it last showed life."""
+    size: int
+    """About how many bytes it takes in the database. A file that runs share is counted in shares."""
+    trees: frozenset[str]
 
 
 class Record:
@@ -189,6 +210,12 @@ class Record:
             lock.release()
             raise BadInput(f"run {number} has finished")
         return Writer(self.home, self._database, lock, self.run(number), mask)
+
+    def footprints(self) -> list[Footprint]:
+        """Oldest first."""
+        with self._database.reading() as connection:
+            rows = connection.exec_driver_sql(_FOOTPRINTS).all()
+        return [Footprint(row[0], State(row[1]), row[2], row[3], frozenset((row[4] or "").split())) for row in rows]
 
     def forget(self, numbers: list[int]) -> None:
         with self._database.writing() as connection:

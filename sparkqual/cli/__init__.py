@@ -10,7 +10,20 @@ from typing import Annotated, NoReturn
 import typer
 
 from sparkqual import __version__
-from sparkqual.cli import doctor, history, importing, init, planning, report, running, showing, watch
+from sparkqual.cli import (
+    bisecting,
+    doctor,
+    history,
+    importing,
+    init,
+    planning,
+    pruning,
+    report,
+    running,
+    shell,
+    showing,
+    watch,
+)
 from sparkqual.cli.status import Status
 from sparkqual.orchestrator.evidence.errors import BadInput, SparkqualError, Unavailable
 
@@ -34,6 +47,9 @@ for command in (
     showing.logs,
     watch.watch,
     history.compare,
+    shell.shell,
+    pruning.prune,
+    bisecting.bisect,
     report.report,
     report.bundle,
     report.verify,

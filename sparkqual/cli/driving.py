@@ -105,17 +105,24 @@ def _tell(run: "Run", output: Output) -> None:
 
 
 def _pass_on(record: "Record", run: "Run", output: Output) -> None:
-    """Hand the result to files and programs. None of them failing changes the verdict."""
+    def report() -> str:
+        from sparkqual.reports.render import render
+
+        return render(record, run)
+
     from sparkqual.reports.summary import summary
 
-    document = json.dumps(summary(run), indent=2) if output.as_json or output.notify else ""
+    deliver(lambda: summary(run), report, output)
+
+
+def deliver(summary: Callable[[], object], report: Callable[[], str], output: Output) -> None:
+    """Hand a result to files and programs. None of them failing changes the verdict."""
+    document = json.dumps(summary(), indent=2) if output.as_json or output.notify else ""
     if output.as_json:
         typer.echo(document)
     if output.report:
-        from sparkqual.reports.render import render
-
         try:
-            output.report.write_bytes(render(record, run).encode())
+            output.report.write_bytes(report().encode())
         except OSError as error:
             typer.echo(f"sparkqual: cannot write {output.report}: {error.strerror}", err=True)
         else:

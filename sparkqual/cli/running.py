@@ -126,8 +126,11 @@ def resume(
     tui: Tui = False,
     detach: Detach = False,
 ) -> None:
-    """Carry on with a run whose controller died. Nothing that finished is repeated."""
+    """Carry on with a run or a bisect whose controller died. Nothing that finished is repeated."""
+    from sparkqual.cli.bisecting import resume_if_bisecting
     from sparkqual.cli.driving import Output, drive
+
+    resume_if_bisecting(run, wait, Output(as_json, quiet, tui, detach, report, notify))
 
     def begin(record: "Record") -> "Conductor":
         from sparkqual.orchestrator.conduct.run import Conductor

@@ -1,0 +1,171 @@
+import asyncio
+import fcntl
+import json
+import signal
+import subprocess
+from collections import Counter
+
+import pytest
+
+from sparkqual.orchestrator.conduct.bisection import Bisector
+from sparkqual.orchestrator.evidence.errors import BadInput
+from sparkqual.orchestrator.plan.clusters import load_cluster
+from sparkqual.orchestrator.plan.commits import Commits
+from sparkqual.orchestrator.plan.plan import Bisection, Selection
+from sparkqual.orchestrator.record.record import Record
+from sparkqual.orchestrator.source.store import Store
+from sparkqual.orchestrator.spec.hosts import Hosts
+from sparkqual.reports.bisection import render, summary
+from tests.lab import free_port, until
+
+UNIT = {"kind": "test", "run": "cat number >> ~/tried; grep -q good out/it", "runner": "exit"}
+RECIPE = {
+    "name": "toy",
+    "source": {"repo": "engine"},
+    "build": {"run": "mkdir -p out; if grep broken state; then exit 2; fi; cp state out/it", "artifacts": ["out/it"]},
+    "checks": {"unit": UNIT},
+}
+
+
+def history(lab, states, subject="Step {}"):
+    """A commit for each word."""
+    stream = ""
+    for number, state in enumerate(states.split()):
+        stream += f"commit refs/heads/main\ncommitter A <a@example.org> {number} +0000\ndata <<.\n"
+        stream += f"{subject.format(number)}\n.\n"
+        stream += "".join(
+            f"M 644 inline {name}\ndata <<.\n{text}\n.\n" for name, text in (("state", state), ("number", number))
+        )
+    git = ["git", "-C", lab.folder / "engine"]
+    subprocess.run(["git", "init", "-qb", "main", git[2]], check=True)
+    subprocess.run([*git, "fast-import", "--quiet"], input=stream, text=True, check=True)
+    subprocess.run([*git, "checkout", "-qf", "main"], check=True)
+    return subprocess.check_output([*git, "rev-list", "--reverse", "main"], text=True).split()
+
+
+def bisect(lab, recipe, commits, check="unit", arm=None, cluster=None, after_a_round=lambda: None):
+    def drive(conductor):
+        run = asyncio.run(conductor.conduct())
+        after_a_round()
+        return run
+
+    record, hosts = Record(), Hosts.model_validate(load_cluster("local")[0].model_dump() | (cluster or {}))
+    asked = Bisection(good=commits[0], bad="main", check=check, arm=arm, folder=str(lab.folder))
+    lab.write("recipe.yaml", recipe)
+    line = Commits("recipe.yaml", hosts, lab.folder, Selection(), asked, Store(record.home.sources))
+    return Bisector.begin(record, line).conduct(0, drive)
+
+
+def tried(lab):
+    files = (lab.node_home(number) / "tried" for number in range(1, 5))
+    return Counter(word for file in files if file.exists() for word in file.read_text().split())
+
+
+def is_locked(lab):
+    with (lab.node_home(1) / "gpu.lock").open() as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False
+
+
+def test_four_commits_are_tried_at_a_time_on_a_cluster_that_is_never_let_go(lab):
+    commits, locked = history(lab, "good " * 5 + "broken " + "good " * 7 + "bad " * 13, "@ada <b>{}</b> | #1"), []
+    resident = {"stop": "echo stop >> events", "start": "echo start >> events"}
+    recipe = RECIPE | {"world": 1, "redact": ["ada"]}
+    search = bisect(
+        lab, recipe, commits, cluster={"resident": resident}, after_a_round=lambda: locked.append(is_locked(lab))
+    )
+    assert search.first_bad == commits[13] and search.trials[commits[5]].mark == "skipped"
+    assert [len(run.outline.arms) for run in search.runs] == [2, 4, 4] and set(tried(lab).values()) == {1}
+    assert locked == [True] * 3 and not is_locked(lab) and not Record().handovers()
+    assert (lab.node_home(1) / "events").read_text().split() == ["stop", "start"]
+    report = render(Record(), search)
+    assert f"The first bad commit is {commits[13]}" in report and "built-in cluster" in report
+    assert not any(text in report for text in ("ada", " <b>", "spark-1", str(lab.folder)))
+
+
+def test_skips_that_hide_the_answer_give_a_range_and_no_commit(lab):
+    commits = history(lab, "good good broken other bad")
+    lab.write("engine/unused", "")
+    recipe = RECIPE | {"arms": {"main": {"edits": [{"file": "state", "find": "d", "replace": "d!"}]}}}
+    told = summary(bisect(lab, recipe, commits))
+    assert (told["first_bad"], told["suspects"]) == (None, commits[2:])
+    assert [trial["run"] for trial in told["trials"]] == [1, 2, None, None, 1]
+
+
+def test_a_commit_that_relinks_nothing_is_built_from_scratch_rather_than_skipped(lab):
+    commits = history(lab, "good good good bad bad")
+    build = {"run": "mkdir -p out; cmp -s state out/it || cp state out/it", "artifacts": ["out/it"], "keep": ["out"]}
+    search = bisect(lab, RECIPE | {"world": 1, "build": build, "checks": {"unit": UNIT | {"nodes": "all"}}}, commits)
+    assert search.first_bad == commits[3]
+    assert "stale" in {fact.status for run in search.runs for fact in run.facts if fact.fact == "build"}
+
+
+def test_a_check_with_a_reference_is_judged_against_the_good_commit(lab):
+    commits = history(lab, "good good bad bad")
+    script = "cat number >> ~/tried; echo 'a.c:1:1: warning: old'; sed -n 's/bad/a.c:2:1: warning: new/p' state"
+    checks = {"lint": {"kind": "findings", "run": script, "against": "baseline"}}
+    search = bisect(lab, RECIPE | {"checks": checks, "arms": {"baseline": {}, "candidate": {}}}, commits, "lint")
+    assert search.first_bad == commits[2] and tried(lab)["0"] == 1
+
+
+def test_a_crash_at_launch_can_be_bisected(lab):
+    commits = history(lab, "good good bad bad")
+    serve = {
+        "run": "grep good state; python3 -m http.server -b 127.0.0.1 ${{ port }}",
+        "port": free_port(),
+        "ready": "/",
+    }
+    assert bisect(lab, RECIPE | {"world": 1, "serve": serve}, commits, "launch").first_bad == commits[2]
+
+
+@pytest.mark.parametrize(
+    ("changes", "check", "arm", "cause"),
+    [
+        ({}, "unti", None, "Did you mean `unit`"),
+        ({}, "unit", "odd", "no such arm"),
+        ({"source": None}, "unit", None, "no source to bisect"),
+        ({"source": {"repo": "."}}, "unit", None, "not in a git repository"),
+    ],
+)
+def test_a_question_that_cannot_be_asked_touches_no_node(lab, changes, check, arm, cause):
+    with pytest.raises(BadInput, match=cause):
+        bisect(lab, RECIPE | changes, history(lab, "good bad"), check, arm)
+    assert not Record().ids()
+
+
+def test_a_controller_that_died_between_rounds_is_carried_on_from_and_an_answer_is_sought_anew(lab, monkeypatch):
+    commits = history(lab, "good good bad")
+    with monkeypatch.context() as death, pytest.raises(KeyboardInterrupt):
+        death.setattr(Bisector, "_release", lambda self: None)
+        bisect(lab, RECIPE, commits, after_a_round=lambda: signal.default_int_handler(0, None))
+    assert is_locked(lab)
+    assert [run.id for run in bisect(lab, RECIPE, commits).runs] == [1, 2] and not is_locked(lab)
+    assert [run.id for run in bisect(lab, RECIPE, commits).runs] == [3, 4]
+
+
+@pytest.mark.parametrize("nodes", ["builtin", pytest.param("rig", marks=pytest.mark.rig)])
+def test_a_killed_controller_and_a_reboot_repeat_no_finished_commit(lab, nodes, request):
+    if nodes == "rig":
+        request.getfixturevalue("rig")
+    commits = history(lab, "good " * 7 + "bad " * 9)
+    script = f"""
+        if grep -qx 3 number; then touch ~/waiting; until [ -e ~/go ]; do sleep 0.05; done; fi
+        if grep -qx 7 number && [ ! -e ~/rebooted ]; then
+            touch ~/rebooted; echo 0.5 > "${{SPARKQUAL_REBOOT:-/run/rig/reboot}}"; sleep 60
+        fi
+        {UNIT["run"]}"""
+    recipe = lab.write("recipe.yaml", RECIPE | {"checks": {"unit": UNIT | {"run": script}}})
+    command = ("bisect", recipe, "--good", commits[0], "--bad", "main", "--check", "unit", "--json")
+    first = lab.start(*command)
+    home = until(lambda: next((lab.node_home(n) for n in range(1, 5) if (lab.node_home(n) / "waiting").exists()), None))
+    first.kill()
+    first.communicate()
+    (home / "go").touch()
+    done = lab.cli(*(command if nodes == "rig" else ("resume", "--json")), "--report", "bisect.md")
+    told = json.loads(done.stdout or done.stderr)
+    assert (done.returncode, told["first_bad"], told["runs"]) == (0, commits[7], [1, 2, 3])
+    assert set(tried(lab).values()) == {1} and "reboot" in lab.show(3).incidents and not is_locked(lab)
+    assert commits[7] in (lab.folder / "bisect.md").read_text()
