@@ -48,6 +48,7 @@ def main(texts: dict[str, str], settings: dict[str, Any]) -> NoReturn:
         os.makedirs(os.path.dirname(folder), mode=0o700, exist_ok=True)
         os.makedirs(folder, exist_ok=True)
         os.chdir(folder)  # A socket's path may hold only about 100 bytes.
+        _claim_folder(settings["node"])
         daemon = _find_daemon(settings)
     except OSError as error:
         sys.exit(f"cannot use the work folder {settings['workdir']}: {error.strerror}")
@@ -55,6 +56,15 @@ def main(texts: dict[str, str], settings: dict[str, Any]) -> NoReturn:
     # sshd keeps the channel open while this process lives, and `cat` waits in less memory than Python.
     os.dup2(daemon.fileno(), 0)
     os.execvp("cat", ["cat"])
+
+
+def _claim_folder(node: str) -> None:
+    """Nodes that share a home would overwrite each other's builds, or even be served by one node's daemon."""
+    try:
+        os.symlink(node, "node")  # Made whole or not at all, on NFS too.
+    except FileExistsError:
+        if (owner := os.readlink("node")) != node:
+            sys.exit(f"it shares its `workdir` with {owner}. Put ${{{{ node.name }}}} in both `workdir` and `lock`.")
 
 
 def _find_daemon(settings: dict[str, Any]) -> socket.socket:

@@ -33,7 +33,15 @@ class Lock:
             os.close(file)
             return False
         self._file = file
+        with contextlib.suppress(OSError):
+            os.utime(file)  # Or two nodes made from one disk image would have the same `mark`.
         return True
+
+    def mark(self) -> str:
+        """What two nodes agree on if their lock is one file, in a folder that they share."""
+        with open(self.path, "rb") as file:  # Opening it makes NFS ask the server.
+            status = os.fstat(file.fileno())
+        return f"{status.st_ino} {status.st_ctime_ns}"
 
     def release(self) -> None:
         if self._file is not None:

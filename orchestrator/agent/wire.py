@@ -24,6 +24,7 @@ class Refusal(Exception):
 class Settings(TypedDict):
     """What a controller says as it attaches."""
 
+    node: str
     workdir: str
     session: str
     epoch: int

@@ -42,7 +42,7 @@ async def connected(
     async with routes(hosts, builtin_folder) as found:
         nodes = []
         for host in hosts.nodes:
-            settings = _settings(hosts, session, hosts.workdir_of(host), real=not hosts.builtin)
+            settings = _settings(hosts, session, host.name, hosts.workdir_of(host), real=not hosts.builtin)
             nodes.append(Node(host.name, SshDialler(found[host.name], settings), hosts.recovery.lease))
         try:
             failures = dict(zip(nodes, await asyncio.gather(*map(_open, nodes)), strict=True))
@@ -54,12 +54,13 @@ async def connected(
 
 
 def controller_node(hosts: Hosts, session: Session, workdir: Path) -> Node:
-    settings = _settings(hosts, session, str(workdir), real=False)
+    settings = _settings(hosts, session, CONTROLLER, str(workdir), real=False)
     return Node(CONTROLLER, LocalDialler(settings), hosts.recovery.lease)
 
 
-def _settings(hosts: Hosts, session: Session, workdir: str, *, real: bool) -> Settings:
+def _settings(hosts: Hosts, session: Session, node: str, workdir: str, *, real: bool) -> Settings:
     return {
+        "node": node,
         "workdir": workdir,
         "session": session.name,
         "epoch": session.epoch,

@@ -16,7 +16,7 @@ _USUAL = ("~/.ssh/config", "/etc/ssh/ssh_config")
 
 class SshConfig(SSHClientConfig):
     # asyncssh fills in %h and %p at the end of every included file, before later lines have set them.
-    _percent_expand: set[str] = set()  # noqa: RUF012 - as its parent has it
+    _percent_expand: set[str] = set()
 
     def text(self, option: str) -> str | None:
         return None if (value := self.get(option)) is None else str(value)
