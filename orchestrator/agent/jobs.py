@@ -53,7 +53,8 @@ def spawn(
     # A source folder is no repository, and git must not mistake one above it for its own.
     env = {**os.environ, "PWD": folder, "GIT_CEILING_DIRECTORIES": workdir, **command["env"], **extra}
     return subprocess.Popen(
-        ["bash", "-eo", "pipefail", "-c", command["run"]],
+        # Under sshd, bash would read ~/.bashrc, whose exports would override the recipe's.
+        ["bash", "--norc", "-eo", "pipefail", "-c", command["run"]],
         stdin=plugs.get("stdin", subprocess.DEVNULL),
         stdout=plugs.get("stdout", log),
         stderr=log,
