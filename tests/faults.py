@@ -6,6 +6,7 @@ import json
 import os
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 from sparkqual.orchestrator.agent import processes
@@ -103,6 +104,21 @@ def on_machine(lab, node, *words):
     """Run a command as the root of a rig node."""
     pid = next(pid for pid in _pids(lab, node) if processes.command_line(pid).startswith("sshd"))
     subprocess.run(["nsenter", "--target", str(pid), "--mount", "--net", *words], check=True)
+
+
+def set_link(lab, node, state):
+    """Set a rig node's link "up" or "down". A node that is switched off has none, and that returns False."""
+    words = ["ip", "-n", f"{lab.rig.folder.name}-hub", "link", "set", f"spark-{node}", state]
+    return subprocess.run(words, capture_output=True, check=False).returncode == 0
+
+
+@contextlib.contextmanager
+def link_cut(lab, node, seconds=0):
+    """The link is down inside the block, and for `seconds` more."""
+    assert set_link(lab, node, "down")
+    yield
+    time.sleep(seconds)
+    assert set_link(lab, node, "up")
 
 
 def wedge(lab, node):

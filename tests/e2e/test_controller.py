@@ -171,6 +171,19 @@ def test_under_cron_all_is_silent_until_something_is_worth_a_mail(lab, rig):
     assert (rejected.returncode, "unit failed" in rejected.stdout) == (1, True)
 
 
+@pytest.mark.rig
+def test_a_users_bashrc_does_not_override_the_recipe(lab, rig):
+    rig("ssh", "spark-1", "echo 'export CHOICE=bashrc' > .bashrc")
+    recipe = {
+        "name": "env",
+        "world": 1,
+        "env": {"CHOICE": "recipe"},
+        "checks": {"env": command("[ $CHOICE = recipe ]")},
+    }
+
+    assert lab.run(recipe)["verdict"] == "qualified"
+
+
 def test_a_detached_run_outlives_its_terminal_and_notifies_at_the_end(lab):
     recipe = witnessed(lab, {"unit": command("gate unit")}, world=1)
     shell = start(lab, recipe, "--detach", "--notify", "cat > told.new && mv told.new told", start_new_session=True)

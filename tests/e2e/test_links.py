@@ -2,6 +2,7 @@ import pytest
 
 from tests import faults
 from tests.faults import assert_clean, command, configure, ledger, log_of, open_gate, reach, start, witnessed
+from tests.lab import until
 
 pytestmark = pytest.mark.rig
 LINES = "".join(f"{number}\n" for number in range(1, 20001))
@@ -14,8 +15,8 @@ def counting(gate):
 
 def cut(lab, node, gate, seconds):
     reach(lab, gate, node)
-    open_gate(lab, gate)
-    lab.rig("cut", f"spark-{node}", seconds)
+    with faults.link_cut(lab, node, seconds):
+        open_gate(lab, gate)
 
 
 def test_cuts_repeat_no_job_and_lose_or_double_no_byte(lab, rig):
@@ -44,7 +45,7 @@ def test_a_request_that_outlives_a_cut_is_not_sent_again(lab, rig):
 
 
 def test_an_error_that_a_cut_between_ranks_caused_fails_nothing(lab, rig):
-    run = start(lab, witnessed(lab, cases={"early": "", "late": "gate cut; sleep 1"}))
+    run = start(lab, witnessed(lab, cases={"early": "", "late": "gate cut"}))
     cut(lab, 2, "cut", 5)
     summary = lab.finish(run)
 
@@ -58,8 +59,9 @@ def test_a_cut_while_the_source_arrives_sends_it_once(lab, rig):
     for number in range(40):
         (lab.folder / "source" / f"blob{number}").write_bytes(bytes([number]) * (1 << 20))
     run = start(lab, recipe)
-    faults.until(lambda: list(lab.node_home(1).glob(".sparkqual/src/faults/blob*")))
-    rig("cut", "spark-1", 4)
+    until(lambda: list(lab.node_home(1).glob(".sparkqual/src/faults/blob*")))
+    with faults.link_cut(lab, 1, 4):
+        assert "build" not in ledger(lab)
     summary = lab.finish(run)
 
     assert (summary["verdict"], summary.incidents, summary.arm()["attempts"]) == ("qualified", ["link"], 1)
@@ -70,7 +72,8 @@ def test_a_cut_that_outlasts_the_lease_is_no_crash(lab, rig):
     configure(lab, recovery={"lease": "3s"})
     run = start(lab, witnessed(lab, {"unit": command("if first unit; then gate never; fi")}, world=1))
     reach(lab, "never")
-    rig("cut", "spark-1", 6)
+    with faults.link_cut(lab, 1):
+        until(lambda: not faults.locked(lab))
     summary = lab.finish(run)
 
     assert (summary["verdict"], sorted(summary.incidents)) == ("qualified", ["link", "lock"])

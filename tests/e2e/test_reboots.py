@@ -1,5 +1,3 @@
-import os
-
 import pytest
 
 from tests import faults
@@ -20,11 +18,9 @@ def test_a_reboot_in_every_phase_repeats_only_what_it_cut_short(anywhere):
         {"before": command("note before"), "unit": command("note unit; reboot_once unit")},
         build="[ $RANK = 0 ] || reboot_once build",
         launch="[ $RANK = 0 ] || reboot_once launch",
-        cases={"early": "", "late": f"{WORKER_REBOOTS}; : > ~/served"},
+        cases={"early": "", "late": WORKER_REBOOTS},
     )
-    recipe["serve"]["stop"] = "if [ $RANK = 0 ] && [ -e ~/served ] && [ $(grep -c late ~/ledger) = 2 ]; then " + (
-        "reboot_once teardown; fi"
-    )
+    recipe["serve"]["stop"] = "if [ $RANK = 0 ] && [ $(grep -c late ~/ledger) = 2 ]; then reboot_once teardown; fi"
     summary = lab.run(recipe)
 
     assert (summary["verdict"], summary["exit"]) == ("qualified", 0)
@@ -93,26 +89,30 @@ def test_files_that_a_reboot_tore_are_never_used(lab, torn, builds):
 
 @pytest.mark.rig
 def test_a_reboot_while_the_source_arrives(lab, rig):
-    recipe = witnessed(lab, {"unit": command("sha1sum -c --quiet sums", nodes="all")})
+    recipe = witnessed(lab, {"unit": command("[ $(cat blob* | wc -c) = $((40 << 20)) ]", nodes="all")})
     for number in range(40):
-        (lab.folder / "source" / f"blob{number}").write_bytes(os.urandom(1 << 20))
-    os.system(f"cd {lab.folder}/source && sha1sum blob* > sums")
+        (lab.folder / "source" / f"blob{number}").write_bytes(bytes([number]) * (1 << 20))
     run = start(lab, recipe)
     until(lambda: list(lab.node_home(2).glob(".sparkqual/src/faults/blob*")))
+    faults.set_link(lab, 2, "down")  # The plug takes a moment longer to pull than the rest takes to arrive.
     rig("reboot", "spark-2", 0.2)
     summary = lab.finish(run)
 
     assert summary["verdict"] == "qualified"
-    assert "in flight: main, sync" in details(summary, "reboot")[0] or ledger(lab, 2) == ["build"]
+    assert "in flight: main, sync" in details(summary, "reboot")[0]
     assert_clean(lab)
 
 
 @pytest.mark.rig
-def test_every_node_at_once_costs_one_try_and_so_does_a_reboot_during_recovery(lab, rig):
-    recipe = witnessed(lab, cases={"all": "if first all; then note ready; sleep 0.3; reboot_now 1; fi"}, world=4)
+def test_all_nodes_at_once_and_another_reboot_during_recovery_cost_one_try(lab, rig):
+    recipe = witnessed(lab, cases={"all": "if first all; then gate ready; reboot_now 1; fi"}, world=4)
     recipe["serve"]["stop"] = 'if [ $RANK = 2 ] && [ -e ~/"seen all" ]; then reboot_once recovery; fi'
     configure(lab, recovery={"attempts": 2})
-    summary = lab.run(recipe)
+    run = start(lab, recipe)
+    for node in faults.NODES:
+        reach(lab, "ready", node)
+    faults.open_gate(lab, "ready")
+    summary = lab.finish(run)
 
     assert summary["verdict"] == "qualified"
     assert sorted(each["node"][-1] for each in summary["incidents"] if each["kind"] == "reboot") == list("12334")

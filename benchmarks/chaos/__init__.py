@@ -1,0 +1,1 @@
+"""Seeded faults, in runs whose verdict is known. See docs/recovery.md."""

@@ -1,0 +1,91 @@
+"""What went wrong in a run, judged against the known truth and the ledgers that the nodes kept."""
+
+import time
+from collections import Counter, defaultdict
+
+from benchmarks.chaos.changes import CASES, PRINTED
+from sparkqual.orchestrator.evidence.measurement import CaseResult, Measurement
+from sparkqual.orchestrator.verdict.judge import judge
+from tests import faults
+
+NOTICE = 5
+"""Work may be started this long after a fault, and still be cut short by it."""
+AGENT_LEAVES = 30
+
+
+def audit(lab, change, run, storm, injected):
+    """Each finding is a category and a description. An inconclusive verdict is counted, but is no finding."""
+    starts = defaultdict(list)
+    for node in faults.NODES:
+        for words, moment in faults.timeline(lab, node):
+            if words.startswith("start "):
+                _, arm, work, *variant = words.split()
+                starts[arm, work, node].append(moment)
+                if variant != [change.name if arm == "candidate" else "buggy"]:
+                    yield "stale build", f"{arm}: {work} on spark-{node} ran {variant}"
+    yield from _verdict(change, run, storm.exit)
+    yield from _losses(lab, run, storm.seen, starts)
+    yield from _repeats(run, starts, injected)
+    yield from _leftovers(lab)
+
+
+def _verdict(change, run, code):
+    judgement = judge(run)
+    if run.state != "finished":
+        yield "unfinished", f"the run is {run.state}, and its controller exited with {code}"
+    elif judgement.verdict not in (change.verdict, "inconclusive") or code not in (None, judgement.verdict.exit_code):
+        yield "wrong verdict", f"{judgement.verdict}, exit {code}: {judgement.reasons}"
+    for result in judgement.results:
+        if not result.outcome.unknown and result.outcome != change.truth[result.arm][result.check]:
+            yield "wrong outcome", f"{result.arm}: {result.check} {result.outcome}: {result.reason}"
+
+
+def _results(run):
+    """Each result of a test or a case, under the name that the ledgers have for it."""
+    yield from (((each.arm, each.check), each) for each in run.each(Measurement) if each.check in ("unit", "ranks"))
+    yield from (((each.arm, CASES[each.case.name]), each) for each in run.each(CaseResult))
+
+
+def _losses(lab, run, seen, starts):
+    for earlier in seen:
+        if run.facts[: len(earlier.facts)] != earlier.facts:
+            yield "lost", "what was recorded before a kill has changed since"
+    for (arm, work), result in _results(run):
+        if (arm, work, 1) not in starts:
+            yield "lost", f"{arm}: {work} has a result, and never ran"
+        for log in getattr(result, "logs", ()):
+            if (lab.home / "runs" / "1" / "logs" / log).read_text() != PRINTED:
+                yield "lost", f"{log} is not what the job printed"
+
+
+def _repeats(run, starts, injected):
+    for (arm, work), count in Counter(name for name, _ in _results(run)).items():
+        if count > 1:
+            yield "repeated", f"{arm}: {work} has {count} results"
+    committed = {name: result.at for name, result in _results(run)}
+    for (arm, work, node), moments in starts.items():
+        if moments[-1] > committed.get((arm, work), moments[-1]):
+            yield "repeated", f"{arm}: {work} ran on spark-{node} after its result was recorded"
+        during = [each for each in injected if each.began < moments[-1] and moments[0] < each.ended + NOTICE]
+        if len(moments) - 1 > sum(_may_cut_short(fault, work, node) for fault in during):
+            yield "repeated", f"{arm}: {work} ran {len(moments)} times on spark-{node}, with too few faults to blame"
+
+
+def _may_cut_short(fault, work, node):
+    """A request is lost with its link or its controller. A job is lost only with a node that it runs on."""
+    return work in CASES.values() or (fault.kind == "reboot" and (work == "ranks" or fault.node == node))
+
+
+def _leftovers(lab):
+    def jobs():
+        return [line for line in faults.running(lab).values() if "sparkqual-agent" not in line and line != "cat"]
+
+    if nodes := faults.locked(lab):
+        yield "left behind", f"the lock on nodes {nodes}"
+    if left := jobs():
+        yield "left behind", f"the processes {left}"
+    deadline = time.monotonic() + AGENT_LEAVES
+    while (left := faults.running(lab)) and time.monotonic() < deadline:
+        time.sleep(0.2)
+    if left:
+        yield "left behind", f"after {AGENT_LEAVES} s, {list(left.values())}"
