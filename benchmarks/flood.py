@@ -19,7 +19,7 @@ def block():
     """A megabyte of an engine's chatter, with one hit in it."""
     dice = random.Random(0)
     lines = [
-        f"INFO 12-25 10:{n % 60:02}:07 [loggers.py:259] Engine 000: Avg generation throughput: {dice.random() * 99:.1f} "
+        f"INFO 12-25 10:{n % 60:02}:07 [loggers.py:259] Engine 000: Generation throughput: {dice.random() * 99:.1f} "
         f"tokens/s, Running: {dice.randrange(32)} reqs, GPU KV cache usage: {dice.random() * 99:.1f}%\n"
         for n in range(7300)
     ]

@@ -60,7 +60,13 @@ class Workshop:
         if not self._shelf.restore(key, build["outputs"]):
             self._note(spoiled=before)
             return False
-        self._note(spoiled="", key=key, settings=build["settings"], verified=build["verified"], boot=self._boot)
+        self._note(
+            spoiled="",
+            key=key,
+            boot=self._boot,
+            made=self.checkout.tree,
+            **{name: build[name] for name in ("settings", "verified")},
+        )
         return True
 
     def open(self, job: str, key: str, settings: str, keep: list[str], artifacts: list[str]) -> Opening:
@@ -91,13 +97,16 @@ class Workshop:
                 each["link"] = link if os.path.normpath(os.path.join(os.path.dirname(path), link)) in stats else None
         return stats, unmatched
 
-    def close(self, key: str, verified: dict[str, str] | None, proof: object, pinned: list[str]) -> None:
+    def close(
+        self, key: str, succeeded: bool, verified: dict[str, str] | None, proof: object, pinned: list[str]
+    ) -> None:
         """The build ran to its end. With `verified`, its artifacts' hashes, it was proven and goes on the shelf."""
+        made = self.checkout.tree if succeeded else None
         if verified is None:
-            return self._note(spoiled="")
+            return self._note(spoiled="", made=made)
         build = {"tree": self.checkout.tree, "settings": self._ledger()["settings"], "verified": verified}
         self._shelf.put(key, build | {"outputs": self._shelf.outputs(), "proof": proof}, pinned)
-        return self._note(spoiled="", key=key, verified=verified, boot=self._boot)
+        return self._note(spoiled="", made=made, key=key, verified=verified, boot=self._boot)
 
     def lend(self, keep: list[str]) -> None:
         """A person is about to work here, and could leave a kept folder that builds something else."""
@@ -137,8 +146,9 @@ class Workshop:
             return str(ledger["spoiled"])
         if ledger["settings"] != settings:
             return "the build command, its env or its inputs changed"
-        if ledger.get("key") == key:
-            return "the same inputs were to be built again"
+        # Otherwise the build would find nothing to do, and prove nothing.
+        if ledger.get("made") and (ledger["made"] == self.checkout.tree or ledger.get("key") == key):
+            return "the same source was to be built again"
         if self._dated_ahead(keep):
             return "a kept file was dated in the future"
         if ledger.get("boot") != self._boot:

@@ -31,8 +31,7 @@ class ArmConductor:
         self._context, self._journal = context, context.journal
         self._arm = context.plan.outline.arm(arm)
         self._attempts = Attempts(context, arm, nodes, launch)
-        steps = self._journal.of(Step, arm)
-        self._preparation = Preparation(self._attempts, again=bool(steps) and steps[-1].phase is Phase.DONE)
+        self._preparation = Preparation(self._attempts)
         outlines = {check.name: check for check in context.plan.outline.checks}
         self._checks = [outlines[name] for name in self._arm.expect if name != LAUNCH]
         self._checks = [check for check in self._checks if launch <= check.launches]
@@ -43,6 +42,7 @@ class ArmConductor:
         await self._prepare()
         await self._measure([check.name for check in self._checks if not check.engine], None)
         await self._vacate()
+        await self._journal.writer.flush()
 
     async def conduct(self, *, last: bool) -> None:
         checks = [check.name for check in self._checks]

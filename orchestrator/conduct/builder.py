@@ -71,7 +71,14 @@ class Builder:
         if code is not None and code < 128:
             verified = {each.path: each.sha256 for each in build.artifacts} if build.status.proven else None
             proof = build.model_dump(mode="json", include={"artifacts"})
-            await shop.ask("close", key=key, verified=verified, proof=proof, pinned=self._attempts.context.pinned)
+            await shop.ask(
+                "close",
+                key=key,
+                succeeded=code == 0,
+                verified=verified,
+                proof=proof,
+                pinned=self._attempts.context.pinned,
+            )
         if not build.status.proven:
             return _with(build, excerpt=excerpt(tail(ran.mirror.path)))
         for image in (each for each in build.artifacts if each.image):

@@ -21,14 +21,15 @@ BUILDING = Work(Phase.BUILD)
 
 
 class Preparation:
-    def __init__(self, attempts: Attempts, *, again: bool) -> None:
-        """With `again`, other arms have used the nodes since this one last did, so no earlier proof still holds."""
+    def __init__(self, attempts: Attempts) -> None:
         self._attempts, self._context = attempts, attempts.context
         self._arm = self._context.plan.outline.arm(attempts.arm)
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         earlier = [build for build in self._context.journal.of(Build, attempts.arm) if build.reused_from is None]
         self._built = {build.node for build in earlier if build.status is BuildStatus.VERIFIED}
-        self._latest = {build.node: build for build in earlier if not (again and build.status.proven)}
+        # Other arms have had the folder since this one last left it, so no proof from before then still holds.
+        present = self._context.journal.since(attempts.arm, Phase.DONE) if earlier else []
+        self._latest = {build.node: build for build in earlier if not build.status.proven or build in present}
         self._latest.pop(CONTROLLER, None)
 
     async def ready(self, names: Collection[str]) -> dict[str, Hold]:

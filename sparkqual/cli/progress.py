@@ -26,10 +26,10 @@ class Progress:
             self.say(f"{time.strftime('%H:%M:%S')} {line}")
 
     def now(self) -> str:
-        lines = [
-            f"{step.arm}: {' '.join(filter(None, (step.check or step.phase, step.case)))}, {span(time.time() - step.at)}"
-            for step in list(self._steps.values())
-        ]
+        lines = []
+        for step in list(self._steps.values()):
+            work = " ".join(filter(None, (step.check or step.phase, step.case)))
+            lines.append(f"{step.arm}: {work}, {span(time.time() - step.at)}")
         lines += [f"{node} is {state}" for node, state in list(self._troubled.items())]
         return plain(" · ".join(lines)) or "connecting"
 

@@ -73,7 +73,7 @@ def test_an_instant_build_is_always_fresh_and_no_build_never_is(tmp_path):
         files, missing = shop.artifacts(["app"])
         status, _ = assess(weigh_files(opening, files), opening["verified"], missing, [])
         assert status == ("stale" if number % 2 else "verified")
-        shop.close(f"key{number}", {"app": files["app"]["sha256"]}, None, [])
+        shop.close(f"key{number}", False, {"app": files["app"]["sha256"]}, None, [])
 
 
 def test_the_agent_needs_only_the_standard_library():

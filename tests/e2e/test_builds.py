@@ -135,6 +135,12 @@ def test_going_back_restores_all_of_a_build_and_builds_nothing(lab):
     assert builds_on(lab) == 2
 
 
+def test_correcting_the_recipe_is_enough_after_an_unconfirmed_build(lab):
+    build = {"run": INCREMENTAL + "echo done", "artifacts": ["out/*"], "keep": ["out"]}
+    assert lab.qualify(recipe(build | {"must_log": ["dnoe"]}, world=1)).builds() == ["unconfirmed"]
+    assert lab.qualify(recipe(build | {"must_log": ["done"]}, world=1)).builds() == ["verified"]
+
+
 def test_a_damaged_build_is_not_reused(lab):
     plain = recipe({"run": COPY, "artifacts": ["out/app"]}, run="cmp value out/app", world=1)
     lab.qualify(plain)

@@ -80,7 +80,12 @@ def test_a_terminal_gets_live_progress_and_an_unknown_result_exits_3(lab):
 
 
 def test_a_secret_reaches_the_command_and_nothing_that_is_stored(lab):
-    run = 'echo "$HF_TOKEN" ${{ secrets.KEY }}; [ ${#HF_TOKEN} = 20 ]; ! ps -o args= -p $$ | grep -e hf_[a-z] -e sk-[0-9] || exit 1; exit 9'
+    run = """
+    echo "$HF_TOKEN" ${{ secrets.KEY }}
+    [ ${#HF_TOKEN} = 20 ]
+    if ps -o args= -p $$ | grep -e 'hf_[a-z]' -e 'sk-[0-9]'; then exit 1; fi
+    exit 9
+    """
     recipe = exits(run, env={"HF_TOKEN": "hf_abcdefghijklmnopq"})
     result = lab.run(recipe, env={"KEY": "sk-0123456789abcdef"})
     assert result.check("unit")["exit"] == 9

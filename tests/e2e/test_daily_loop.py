@@ -3,11 +3,13 @@
 import copy
 import fcntl
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from sparkqual import recipes
+from sparkqual import api, recipes
 from tests.lab import free_port, until
 
 TOUR = Path(recipes.__file__).with_name("tour")
@@ -194,6 +196,16 @@ def test_preflight_builds_every_arm_once_before_the_first_launch(lab, recipe):
     recipe["arms"] = {f"a{n}": {"env": {"N": str(n)}, "rebuild": n == 0} for n in range(5)}
     assert lab.qualify(recipe, preflight=True)["verdict"] == "qualified"
     assert costs(lab) == ["build", "unit"] * 5 + ["launch"] * 5
+
+
+def test_a_run_resumed_after_its_preflight_puts_each_arms_tree_back(lab, recipe):
+    first = lab.qualify(recipe, preflight=True, keep_up=600)
+    with closing(sqlite3.connect(lab.home / "sparkqual.db")) as record, record:
+        # As if the controller had died on returning to the baseline, with the candidate's tree still on the node.
+        syncs = "SELECT number FROM fact WHERE body LIKE '%baseline%sync%'"
+        record.execute(f"DELETE FROM fact WHERE number > ({syncs} ORDER BY number DESC)")
+        record.execute("UPDATE run SET state = 'running', handover = json_remove(handover, '$.kept')")
+    assert api.resume().verdict == first["verdict"] == "qualified"
 
 
 def test_fail_fast_stops_at_the_first_contradiction(lab, recipe):
