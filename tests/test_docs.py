@@ -1,0 +1,124 @@
+"""The manual is held to the product: its recipes are read, its commands parsed, and its walks taken."""
+
+import re
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+import jsonschema
+import pytest
+import typer.main
+import yaml
+
+from sparkqual import api, recipes
+from sparkqual.cli import app
+from sparkqual.orchestrator.spec.schema import json_schema
+from tests.lab import free_port
+
+ROOT = Path(__file__).resolve().parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+def blocks(page, *languages):
+    found = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+    return [text for language, text in found if language in languages]
+
+
+def commands(page):
+    lines = "".join(blocks(page, "sh", "")).replace("\\\n", " ").splitlines()
+    calls = [re.split(r" [|>&] | && | 2>", line)[0] for line in lines if line.startswith("sparkqual ")]
+    return [shlex.split(call, comments=True)[1:] for call in calls if not re.search(r"\[|RECIPE", call)]
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@each_page
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+@each_page
+def test_commands_parse(page):
+    group = typer.main.get_command(app)
+    for name, *arguments in commands(page):
+        assert group.commands[name].make_context(name, arguments).info_name == name
+
+
+@each_page
+def test_recipes_and_their_parts_fit_the_schema(page):
+    for text in blocks(page, "yaml"):
+        document = yaml.safe_load(text)
+        if "jobs" in document:
+            continue  # A GitHub workflow.
+        if "nodes" in document or "recovery" in document or "resident" in document:
+            jsonschema.validate({"nodes": ["a"]} | document, json_schema("hosts"))
+        else:
+            jsonschema.validate(
+                {"name": "n", "checks": {"c": {"kind": "test", "run": "x"}}} | document, json_schema("recipe")
+            )
+
+
+def git(lab, *arguments):
+    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
+    return subprocess.check_output(["git", *identity, *arguments], cwd=lab.folder, text=True)
+
+
+def test_the_readmes_recipe_plans_four_ranks_and_a_mutant(lab):
+    lab.write("src/align.c", "old\n")
+    lab.write("tests/align.c", "old\n")
+    git(lab, "init", "-qb", "main")
+    git(lab, "add", ".")
+    git(lab, "commit", "-qm", "Start")
+    lab.write("src/align.c", "new\n")
+    lab.write("tests/align.c", "new\n")
+    lab.write("fix.patch", git(lab, "diff"))
+    (text,) = blocks(ROOT / "README.md", "yaml")
+    outline = api.load(lab.write("recipe.yaml", text), ROOT / "hosts.example.yaml").plan.outline
+    assert ([arm.name for arm in outline.arms], len(outline.nodes)) == (
+        ["baseline", "candidate", "candidate-hunk-1"],
+        4,
+    )
+
+
+def walk(lab, page):
+    for arguments in commands(ROOT / "docs" / page):
+        done = lab.cli(*arguments, env={"SPARKQUAL_HOSTS": "local"})
+        assert done.returncode == 0, f"{arguments}: {done.stdout}{done.stderr}"
+
+
+def test_getting_started_ends_in_a_qualified_report(lab):
+    lab.write("slots.py", "def slot(n): return n\n")
+    git(lab, "init", "-qb", "main")
+    git(lab, "add", ".")
+    git(lab, "commit", "-qm", "Start")
+    lab.write("slots.py", "def slot(n): return n % 8\n")
+    case = "class Slots(unittest.TestCase):\n    def test_wraps(self): self.assertEqual(slots.slot(9), 1)\n"
+    lab.write("test_slots.py", f"import unittest, slots\n{case}")
+    walk(lab, "getting-started.md")
+    assert "Qualified" in (lab.folder / "evidence.md").read_text()
+
+
+def test_the_daily_loop_launches_once_for_each_engine(lab):
+    shutil.copytree(Path(recipes.__file__).with_name("tour"), lab.folder, dirs_exist_ok=True)
+    recipe = yaml.safe_load((lab.folder / "recipe.yaml").read_text())
+    recipe["vars"] |= {"port": free_port(), "mesh_port": free_port()}
+    recipe["checks"] = {"replay": {"kind": "probe", "tokens": [300, 10353], "output": 4}}
+    recipe["arms"] = {"candidate": {"patches": ["align-small-chunks.patch"]}}
+    lab.write("recipe.yaml", recipe)
+    walk(lab, "daily-loop.md")
+    assert lab.show().check("launch", "candidate")["detail"]["warm_from"] == 2
+
+
+def test_the_python_example_runs(lab, capsys):
+    (example,) = blocks(ROOT / "docs/commands.md", "python")
+    exec(example, names := {})
+    assert capsys.readouterr().out.startswith("qualified\n")
+    assert "Qualified" in names["markdown"]
