@@ -20,6 +20,7 @@ CATEGORIES = ("wrong verdict", "wrong outcome", "stale build", "lost", "repeated
 def on_a_rig(seed: int, count: int) -> Trial:
     folder, rig = Path(tempfile.mkdtemp(prefix=f"chaos-{seed}-")), Rig(f"chaos{os.getpid()}-{seed}")
     lab = Lab(folder / "work", folder / "home", rig)
+    rig.env["RIG_POLL"] = "0.25"  # Memory is not at stake here, and several rigs share the machine.
     try:
         rig("up")
         trial = try_seed(lab, seed, count)

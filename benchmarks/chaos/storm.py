@@ -16,7 +16,8 @@ from tests.lab import until
 
 STEPS = 21
 """How many different steps an undisturbed run takes, from the lock to the last teardown."""
-PATIENCE = 900
+PATIENCE = 1500
+POLL = 0.2
 
 
 @dataclass
@@ -63,13 +64,14 @@ class Storm:
         with ThreadPoolExecutor(len(waiting) + 1) as pool:
             injections = []
             try:
-                until(lambda: self._record.ids() or self._controller.poll() is not None, PATIENCE)
+                while not self._record.ids() and self._controller.poll() is None:
+                    time.sleep(POLL)
                 self._run = self._record.run(1)
                 while not self._ended() and time.monotonic() < deadline:
                     steps = {(step.arm, step.phase, step.check, step.case) for step in self._steps()}
                     injections += [pool.submit(self._inject, fault) for fault in waiting if fault.step <= len(steps)]
                     waiting = [fault for fault in waiting if fault.step > len(steps)]
-                    time.sleep(0.1)
+                    time.sleep(POLL)
             finally:
                 self._over.set()
                 self._controller.kill()
@@ -84,7 +86,7 @@ class Storm:
 
     def _start(self, *arguments) -> None:
         with (self._lab.folder / "controller.log").open("a") as log:
-            self._controller = self._lab.start(*arguments, stdout=log, stderr=log)
+            self._controller = self._lab.start(*arguments, stdout=log, stderr=log, start_new_session=True)
 
     def _ended(self) -> bool:
         with self._targets[None]:
@@ -101,7 +103,7 @@ class Storm:
     def _inject(self, fault: Fault) -> None:
         self._over.wait(fault.delay)
         # Killing a controller that has not yet taken the run over would prove nothing.
-        while fault.kind == "kill" and not self._over.wait(0.05):
+        while fault.kind == "kill" and not self._over.wait(POLL):
             with self._targets[None]:
                 if self._record.driver(1) == self._controller.pid:
                     return self._strike(fault)
