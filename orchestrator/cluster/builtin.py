@@ -11,7 +11,7 @@ from pathlib import Path
 import asyncssh
 
 from sparkqual.orchestrator.agent import processes
-from sparkqual.orchestrator.cluster.console import next_input, run_at_terminal
+from sparkqual.orchestrator.cluster.console import next_input, pass_signals, run_at_terminal
 from sparkqual.orchestrator.spec.hosts import Host, Ssh
 
 LOOPBACK = "127.0.0.1"
@@ -126,7 +126,8 @@ class _Machine:
             start_new_session=True,
         )
         assert process.stdin and process.stdout and process.stderr
-        feeding = asyncio.create_task(_feed(session, process.pid, process.stdin))
+        pass_signals(session, process.pid)
+        feeding = asyncio.create_task(_feed(session, process.stdin))
         await asyncio.gather(_pump(process.stdout, session.stdout), _pump(process.stderr, session.stderr))
         code = await process.wait()
         feeding.cancel()
@@ -136,8 +137,8 @@ class _Machine:
         return None
 
 
-async def _feed(session: asyncssh.SSHServerProcess[bytes], group: int, sink: asyncio.StreamWriter) -> None:
-    while data := await next_input(session, group):
+async def _feed(session: asyncssh.SSHServerProcess[bytes], sink: asyncio.StreamWriter) -> None:
+    while data := await next_input(session):
         with contextlib.suppress(OSError):
             sink.write(data)
             await sink.drain()

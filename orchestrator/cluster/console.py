@@ -29,6 +29,7 @@ async def run_at_terminal(session: asyncssh.SSHServerProcess[bytes], home: Path,
         sys.executable, "-I", "-S", "-c", _LOGIN, str(session.command), stdin=slave, cwd=home, env=env
     )
     os.close(slave)
+    pass_signals(session, process.pid)
     screen = asyncio.StreamReader()
     reading, _ = await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(screen), os.fdopen(master, "rb", 0))
     keys, _ = await loop.connect_write_pipe(asyncio.Protocol, os.fdopen(os.dup(master), "wb", 0))
@@ -40,7 +41,7 @@ async def run_at_terminal(session: asyncssh.SSHServerProcess[bytes], home: Path,
                 await session.stdout.drain()
 
     async def take_keys() -> None:
-        while data := await next_input(session, process.pid, resize):
+        while data := await next_input(session, resize):
             keys.write(data)
         _signal(process.pid, "HUP")
 
@@ -56,19 +57,22 @@ async def run_at_terminal(session: asyncssh.SSHServerProcess[bytes], home: Path,
 
 
 async def next_input(
-    session: asyncssh.SSHServerProcess[bytes], group: int, resize: Callable[[int, int], None] | None = None
+    session: asyncssh.SSHServerProcess[bytes], resize: Callable[[int, int], None] | None = None
 ) -> bytes:
-    """Empty at the end. Signals and changes of size arrive among the input, and are dealt with here."""
+    """Empty at the end. Changes of size arrive among the input, and are dealt with here."""
     while True:
         try:
             return await session.stdin.read(1 << 20)
-        except asyncssh.SignalReceived as received:
-            _signal(group, received.signal)
         except asyncssh.TerminalSizeChanged as changed:
             if resize:
                 resize(changed.width, changed.height)
         except (asyncssh.Error, OSError):
             return b""
+
+
+def pass_signals(session: asyncssh.SSHServerProcess[bytes], group: int) -> None:
+    """asyncssh would queue them among the input, which may have ended long before."""
+    session.signal_received = lambda signal: _signal(group, signal)  # type: ignore[method-assign]
 
 
 def _signal(group: int, name: str) -> None:

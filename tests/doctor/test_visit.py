@@ -52,6 +52,8 @@ def test_each_real_fault_is_found_on_its_own_node_through_a_jump_host(lab, rig):
     hosts = rig.settings()
     hosts["ssh"]["known_hosts"] = str(lab.write("known_hosts", "\n".join(known[:3]).replace("10.77.0.3", "10.7?.0.3")))
     hosts["nodes"][1] |= {"ssh": {"jump": "10.77.0.1"}, "address": "10.77.0.99"}
+    proxy = f"ProxyCommand ssh -F {rig.folder}/ssh_config -W %h:%p spark-1 2>/dev/null\n"
+    hosts["nodes"][2] |= {"ssh": {"config": str(lab.write("ssh_config", proxy))}}
     lab.write("hosts.yaml", hosts)
     as_root(
         rig, "spark-2", "mount --bind /dev/null $(readlink -f /usr/bin/python3); mount --bind /dev/null /usr/bin/git"

@@ -96,10 +96,10 @@ def test_skips_that_hide_the_answer_give_a_range_and_no_commit(lab):
 
 
 def test_a_commit_that_relinks_nothing_is_built_from_scratch_rather_than_skipped(lab):
-    commits = history(lab, "good good good bad bad")
+    commits = history(lab, "good good bad bad bad")
     build = {"run": "mkdir -p out; cmp -s state out/it || cp state out/it", "artifacts": ["out/it"], "keep": ["out"]}
     search = bisect(lab, RECIPE | {"world": 1, "build": build, "checks": {"unit": UNIT | {"nodes": "all"}}}, commits)
-    assert search.first_bad == commits[3]
+    assert search.first_bad == commits[2]
     assert "stale" in {fact.status for run in search.runs for fact in run.facts if fact.fact == "build"}
 
 

@@ -2,6 +2,8 @@
 
 import asyncio
 import logging
+import os
+import shlex
 
 import paramiko
 from fabric import Config, Connection
@@ -25,9 +27,12 @@ async def login(route: Route) -> Connection:
     Paramiko reads no wildcard, certificate authority or revocation in a known-hosts file. So a run's own login
     checks the host key, and Paramiko is held to that one key.
     """
-    gateway = await login(route.jump) if route.jump else route.proxy_command
+    key, gateway = await _verified_key(route), await login(route.jump) if route.jump else None
+    if route.agent:  # Paramiko has no other way to be told of an `IdentityAgent`.
+        os.environ["SSH_AUTH_SOCK"] = route.agent
     settings = Config(lazy=True, ssh_config=paramiko.SSHConfig(), overrides={"run": {"in_stream": False}})
-    keys = {"key_filename": list(route.keys), "look_for_keys": not route.keys}
+    proxy = paramiko.ProxyCommand(shlex.join(["sh", "-c", route.proxy_command])) if route.proxy_command else None
+    keys = {"key_filename": list(route.keys), "look_for_keys": not route.keys, "sock": proxy}
     connection = Connection(
         route.host,
         user=route.user,
@@ -38,7 +43,7 @@ async def login(route: Route) -> Connection:
         connect_kwargs=keys | {"banner_timeout": PATIENCE, "auth_timeout": PATIENCE, "channel_timeout": PATIENCE},
     )
     name = route.host if route.port == 22 else f"[{route.host}]:{route.port}"
-    if trusted := HostKeyEntry.from_line(f"{name} {await _verified_key(route)}"):
+    if trusted := HostKeyEntry.from_line(f"{name} {key}"):
         connection.client.get_host_keys().add(name, trusted.key.get_name(), trusted.key)
     connection.client.set_missing_host_key_policy(paramiko.RejectPolicy())
     return connection

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from paramiko import AuthenticationException
+
 from sparkqual.orchestrator.cluster.cluster import routes
 from sparkqual.orchestrator.cluster.doctor.chart import Chart, Topic
 from sparkqual.orchestrator.cluster.doctor.comparison import compare
@@ -65,6 +67,10 @@ async def _vitals(hosts: Hosts, host: Host, needs: Needs, found: Mapping[str, Ro
     peers = [(each.member().address, found[each.name].port) for each in hosts.nodes if each.name in near - {host.name}]
     try:
         vitals = await asyncio.to_thread(examine, connection, hosts, host, needs, peers)
+    except AuthenticationException:
+        fix = "Name its key under `ssh.key` in the hosts file, with any certificate beside it as KEY-cert.pub."
+        chart.warn(Topic.SSH, "a run can log in, but doctor's SSH library cannot: NOTHING ELSE was checked", fix)
+        return None
     except LOST as error:
         cause = f"it accepts a login, but could not be examined: {str(error).strip().partition(chr(10))[0][:200]}"
         chart.stop(Topic.SSH, cause, "See whether `ssh HOST true` returns. If it hangs, cycle the node's power.")
