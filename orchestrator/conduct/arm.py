@@ -46,7 +46,8 @@ class ArmConductor:
 
     async def conduct(self, *, last: bool) -> None:
         checks = [check.name for check in self._checks]
-        if any(check.engine and any(self._missing(check.name)) for check in self._checks) or self._launched():
+        unserved = any(check.engine and any(self._missing(check.name)) for check in self._checks)
+        if unserved or self._unlaunched() or self._launched():
             await self._serve(checks, keep=self._context.options.keep_up if last else 0)
         else:
             await warmth.end(self._context)
@@ -56,6 +57,11 @@ class ArmConductor:
         await self._vacate()
         await self._journal.commit(ArmClosed(arm=self._arm.name, launch=self._attempts.launch))
         self._fail_fast()
+
+    def _unlaunched(self) -> bool:
+        """Whether the launch is yet to be tried. It may be the arm's only check of the engine."""
+        first = self._attempts.launch == 1 and LAUNCH in self._arm.expect
+        return first and not self._journal.of(Measurement, self._arm.name, LAUNCH)
 
     def _launched(self) -> bool:
         """Whether this run has begun a launch that an earlier controller may have left up."""
@@ -71,6 +77,9 @@ class ArmConductor:
             if any(any(self._missing(check)) for check in checks):
                 await self._prepare()
             await self._measure(checks, serving)
+            if self._unlaunched() and not any(check.engine for check in self._checks):
+                with contextlib.suppress(GivenUp):  # The launch has recorded why.
+                    await serving.ready()
             self._context.kept = await serving.conclude(keep=keep)
 
     async def _prepare(self) -> None:
