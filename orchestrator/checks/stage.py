@@ -9,11 +9,13 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
-from sparkqual.orchestrator.client.engine import Engine
 from sparkqual.orchestrator.evidence.measurement import Case, Reading
 from sparkqual.orchestrator.evidence.samples import Gpu, LoadSample
+
+if TYPE_CHECKING:
+    from sparkqual.orchestrator.client.engine import Engine
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class Stage(Protocol):
         """Which launch and which repeat this is, each counted from 1."""
 
     @property
-    def engine(self) -> Engine:
+    def engine(self) -> "Engine":
         """Ready to serve. Only for a check that needs one."""
 
     async def run(self, command: str, *, collect: str | None = None, timeout: float | None = None) -> Sequence[Ran]:

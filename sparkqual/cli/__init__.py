@@ -1,5 +1,6 @@
 """The command line. A command imports what it needs inside its body, so that the others do not pay for it."""
 
+import gc
 import io
 import os
 import signal
@@ -81,7 +82,11 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
-    sys.exit(_dispatch())
+    # Importing makes some 300,000 objects and next to no garbage, and a process on its way out need not look for any.
+    gc.set_threshold(100_000, 5, 5)
+    status = _dispatch()
+    gc.freeze()
+    sys.exit(status)
 
 
 def _dispatch() -> int:
