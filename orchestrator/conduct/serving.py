@@ -136,6 +136,11 @@ class Serving:
                     reading = Reading(outcome=death.outcome, reason=f"after the last check, {death}", exit=death.exit)
                     await self._record(reading, time.monotonic(), first=death.node)
                 served = False
+            else:
+                # A gap spoils only a check that passed, and a tripwire rejects whatever the checks came to.
+                if served and (gap := next(iter(launch.watch.gaps.values()), None)):
+                    text = f"a tripwire could have fired unseen: {gap}"
+                    self._context.journal.add(Note(arm=self._arm.name, text=text, doubts=True))
             if keep and self._serve.steps:
                 await launch.let_go()
                 await launch.copy_logs()
@@ -274,7 +279,8 @@ class Serving:
             detail = await self._describe(launch)
             await self._verify(launch)
         except Died as death:
-            outcome = Outcome.BLOCKED if death.exit in (126, 127) else death.outcome
+            # With 125, docker and podman say that they could not start the container.
+            outcome = Outcome.BLOCKED if death.exit in (125, 126, 127) else death.outcome
             return Reading(outcome=outcome, reason=await self.account(death), exit=death.exit), death.node
         except GivenUp as given_up:
             return Reading(outcome=given_up.outcome, reason=given_up.reason), None

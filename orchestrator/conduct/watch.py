@@ -1,6 +1,7 @@
 """Watching an engine's logs: for tripwires, for gaps, and for the end of a rank."""
 
 import asyncio
+import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
@@ -15,8 +16,13 @@ from sparkqual.orchestrator.evidence.measurement import TripwireHits
 from sparkqual.orchestrator.evidence.timeline import Note, Phase
 from sparkqual.orchestrator.spec.serve import Tripwire
 
-QUIET = 0.15
-"""A command that relays a log cannot be asked whether it is done, so it is given this long to fall silent."""
+QUIET = 0.4
+"""A command that relays a log cannot be asked whether it is done, so it is given this long to fall silent.
+
+`podman logs -f` looks for new lines only four times a second.
+"""
+WARM_UP = 3.0
+"""Until it is this old, one that has printed nothing may only be slow to start."""
 
 
 @dataclass
@@ -60,11 +66,12 @@ class Watch:
     async def drain(self) -> None:
         """Read every log to its present end. That every node answers is also the barrier of rule 4."""
         relays = [source for source in self.sources if source.kind in ("relay", "kernel")]
-        for _ in range(20 if relays and self._tripwires else 0):
+        for _ in range(8 if relays and self._tripwires else 0):
             offsets = [source.offset for source in relays]
             await asyncio.sleep(QUIET)
             await self.look()
-            if offsets == [source.offset for source in relays]:
+            mute = [each.started for each in relays if each.kind == "relay" and not (each.offset or each.ended)]
+            if offsets == [each.offset for each in relays] and all(time.monotonic() - at > WARM_UP for at in mute):
                 break
         while await self.look(flush=True):
             pass
