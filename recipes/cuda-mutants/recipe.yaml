@@ -1,7 +1,7 @@
 # sparkqual run cuda-mutants --set repo=~/engine --set ref=main --set patch=fix.patch --set target=test_kernels
 #
 # The patch holds a fix and its tests. Each hunk of the fix is reverted in turn, on whichever node is free, and the
-# tests must notice. This recipe has not been run.
+# tests must notice. This has not been run with CUDA, only with a plain C++ project.
 name: cuda-mutants
 title: A CUDA test binary, and a mutant for each hunk of the fix
 

@@ -2,7 +2,8 @@
 #   --set model=/models/flash
 #
 # A template for an engine that is built on the nodes and carries a series of patches. Extend it with your engine's own
-# `build` and `serve`: the commands here belong to no real one. This recipe has not been run.
+# `build` and `serve`: the commands here belong to no real one.
+# This has not been run with a real engine or a GPU, only with a stand-in.
 name: native-tp4
 title: A native engine on four nodes, with a patch series under every arm
 world: 4

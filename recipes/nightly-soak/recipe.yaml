@@ -1,7 +1,8 @@
 # For cron, which then mails only when something went wrong:
 #   0 2 * * * sparkqual run nightly-soak --hosts ~/hosts.yaml --set log=~/engine.log --quiet
 #
-# It attaches to the server that is already on the head's port, and never stops it. This recipe has not been run.
+# It attaches to the server that is already on the head's port, and never stops it.
+# This has not been run with a real engine, only with the toy one.
 name: nightly-soak
 title: A nightly soak of the server that is already running
 

@@ -1,7 +1,8 @@
 # sparkqual run sglang-image --set repo=~/sglang --set ref=v1.0.1 --set patch=fix.patch --set model=ORG/MODEL
 #
 # The head builds each arm's image, which needs the internet.
-# This recipe has not been run, and its build flags were not checked against SGLang 1.0.1's Dockerfile.
+# This has not been run with SGLang, only with a stand-in under podman.
+# Its build flags were not checked against SGLang 1.0.1's Dockerfile.
 extends: ../sglang
 name: sglang-image
 title: SGLang across the nodes, with an image rebuilt for each arm

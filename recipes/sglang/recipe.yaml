@@ -2,7 +2,7 @@
 #
 # `ref` must be the commit that `image` was built from: on any other, the engine may start and answer nonsense.
 # A patch to anything but the Python package needs `sglang-image`.
-# This recipe has not been run. Its flags were checked against SGLang 1.0.1.
+# This has not been run with SGLang, only with a stand-in under podman. Its flags were checked against SGLang 1.0.1.
 name: sglang
 title: SGLang across the nodes, with a Python patch mounted into a stock image
 world: 4
@@ -42,7 +42,7 @@ serve:
     for file in ${{ vars.mounted }}; do
       if [[ $file == python/sglang/* ]]; then mounts+=(-v "$PWD/$file:$site/${file#python/}:ro"); fi
     done
-    ${{ vars.container_tool }} run --rm --name sparkqual-engine ${{ vars.gpus }} ${{ vars.container_flags }} \
+    ${{ vars.container_tool }} run --name sparkqual-engine ${{ vars.gpus }} ${{ vars.container_flags }} \
       "${mounts[@]}" -v ${{ vars.hf_cache }}:/root/.cache/huggingface ${{ env | docker_env }} \
       --entrypoint sglang ${{ vars.image }} serve --model-path ${{ vars.model }} \
       --host 127.0.0.1 --port ${{ port }} --tp-size ${{ world }} --enable-cache-report --enable-metrics \

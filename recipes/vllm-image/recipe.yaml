@@ -1,7 +1,8 @@
 # sparkqual run vllm-image --set repo=~/vllm --set ref=v0.35.0 --set patch=fix.patch --set model=ORG/MODEL
 #
 # For a change to kernels or dependencies. The head builds each arm's image, which needs the internet and takes hours.
-# This recipe has not been run. The build flags are those of vLLM's own Dockerfile in 2025: check them against yours.
+# This has not been run with vLLM, only with a stand-in under podman.
+# The build flags are those of vLLM's own Dockerfile in 2025: check them against yours.
 extends: ../vllm
 name: vllm-image
 title: vLLM across the nodes, with an image rebuilt for each arm

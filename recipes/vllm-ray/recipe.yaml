@@ -1,5 +1,6 @@
 # Takes the same --set values as `vllm`. The image must have Ray, which vLLM does not depend on.
-# This recipe has not been run. Its flags were checked against vLLM 0.35.0 and Ray 2.61.0.
+# This has not been run with vLLM or Ray, only with stand-ins under podman.
+# Its flags were checked against vLLM 0.35.0 and Ray 2.61.0.
 extends: ../vllm
 name: vllm-ray
 title: vLLM on Ray, with a Python patch mounted into a stock image
@@ -17,7 +18,7 @@ serve:
         for file in ${{ vars.mounted }}; do
           if [[ $file == vllm/* ]]; then mounts+=(-v "$PWD/$file:$site/$file:ro"); fi
         done
-        ${{ vars.container_tool }} run --rm --name sparkqual-engine ${{ vars.gpus }} ${{ vars.container_flags }} \
+        ${{ vars.container_tool }} run --name sparkqual-engine ${{ vars.gpus }} ${{ vars.container_flags }} \
           "${mounts[@]}" -v ${{ vars.hf_cache }}:/root/.cache/huggingface ${{ env | docker_env }} \
           --stop-signal KILL --entrypoint sh ${{ vars.image }} -c 'echo the container is up; exec sleep infinity'
       until: {log: the container is up}

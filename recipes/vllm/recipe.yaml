@@ -2,7 +2,7 @@
 #
 # `ref` must be the commit that `image` was built from: on any other, the engine may start and answer nonsense.
 # A patch to anything but the Python package needs `vllm-image`.
-# This recipe has not been run. Its flags were checked against vLLM 0.35.0.
+# This has not been run with vLLM, only with a stand-in under podman. Its flags were checked against vLLM 0.35.0.
 name: vllm
 title: vLLM across the nodes, with a Python patch mounted into a stock image
 world: 4
@@ -43,7 +43,7 @@ serve:
     for file in ${{ vars.mounted }}; do
       if [[ $file == vllm/* ]]; then mounts+=(-v "$PWD/$file:$site/$file:ro"); fi
     done
-    ${{ vars.container_tool }} run --rm --name sparkqual-engine ${{ vars.gpus }} ${{ vars.container_flags }} \
+    ${{ vars.container_tool }} run --name sparkqual-engine ${{ vars.gpus }} ${{ vars.container_flags }} \
       "${mounts[@]}" -v ${{ vars.hf_cache }}:/root/.cache/huggingface ${{ env | docker_env }} \
       --entrypoint vllm ${{ vars.image }} serve ${{ vars.model }} \
       --host 127.0.0.1 --port ${{ port }} --tensor-parallel-size ${{ world }} --enable-prompt-tokens-details \

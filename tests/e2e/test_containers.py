@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from sparkqual.orchestrator.conduct.images import content_of
-from tests.lab import until
+from tests.lab import free_port, until
 from tests.standins.podman import FLAGS, STOCK, Podman, checkout
 
 PAIR = (1, 2)
@@ -71,9 +71,18 @@ def test_an_image_is_built_once_sent_on_and_found_again_for_the_baseline(lab, po
 
     # The tag is there, with the right content, and this build leaves it alone.
     recipe["build"]["run"] = "true"
+    podman.sh(1, f"podman create --name theirs {TAG} true")
     result = lab.run(recipe, "--arm", "baseline")
     assert (result["exit"], result.builds("baseline")) == (3, ["failed"])
     assert f"made no image {TAG}" in result.check("shows", "baseline")["reason"]
+    assert podman.containers([1]) == ["theirs"]
+
+
+@pytest.mark.rig
+def test_a_head_that_reboots_as_it_sends_an_image_sends_it_again(lab, podman):
+    cut = 'if [ "$1" = save ] && mkdir ~/cut; then echo half; echo 1 > /run/rig/reboot; sleep 60; fi'
+    result = lab.run(image_recipe(lab, "head", containers=f"""bash -c '{cut}; exec podman "$@"' -"""))
+    assert (result["verdict"], result.incidents) == ("qualified", ["reboot"]), result["reasons"]
 
 
 @pytest.mark.rig
@@ -189,3 +198,10 @@ def test_containers_are_cleaned_up_after_a_lost_controller(lab, rig, podman, the
     else:
         podman.each(PAIR, "flock -w 60 gpu.lock true")
     assert podman.containers(PAIR) == []
+
+
+def test_a_container_that_cannot_be_started_reproduces_nothing(lab):
+    recipe = {"name": "unstarted", "world": 1, "checks": {"serves": while_serving("true")}}
+    recipe |= {"serve": {"run": "exit 125", "port": free_port()}, "arms": {"main": {"expect": {"launch": "fail"}}}}
+    launch = lab.qualify(recipe).check("launch")
+    assert (launch["outcome"], launch["met"]) == ("blocked", None)

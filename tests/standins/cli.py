@@ -16,9 +16,9 @@ def main():
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # A container's first process gets no default action.
     parser = argparse.ArgumentParser(allow_abbrev=False)
     parser.add_argument("--port", type=int)
-    parser.add_argument("--tensor-parallel-size", "--tp-size", "-tp", dest="world", type=int, default=1)
-    parser.add_argument("--node-rank", type=int, default=0)
-    parser.add_argument("--master-addr", "--dist-init-addr", "--address", dest="head", default="")
+    parser.add_argument("--tensor-parallel-size", "--tp-size", "-tp", "--world", dest="world", type=int, default=1)
+    parser.add_argument("--node-rank", "--rank", type=int, default=0)
+    parser.add_argument("--master-addr", "--dist-init-addr", "--address", "--master", dest="head", default="")
     parser.add_argument("--master-port", type=int, default=RAY_MESH)
     parser.add_argument("--node-ip-address")
     args, _ = parser.parse_known_args()

@@ -124,7 +124,7 @@ def _docker_run(peer: PeerRecipe, container_env: bool) -> str:
     )
     env = "${{ env | docker_env }}" + (" ${{ vars.container_env | docker_env }}" if container_env else "")
     lines = (
-        f"{TOOL} run --rm -i --name {CONTAINER} {flags}",
+        f"{TOOL} run -i --name {CONTAINER} {flags}",
         "-v ${{ vars.hf_cache }}:/root/.cache/huggingface " + env,
         "--entrypoint bash ${{ vars.image }}",
     )
