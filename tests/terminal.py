@@ -42,14 +42,14 @@ class Terminal:
     def expect(self, pattern):
         """Wait for output that has not been expected yet."""
         try:
-            found = until(lambda: re.compile(pattern).search(self._read(), self._seen))
+            found = until(lambda: re.compile(pattern).search(self._read(), self._seen), 180)
         except AssertionError:
             raise AssertionError(f"no {pattern} in:\n{self.screen}") from None
         self._seen = found.end()
         return found
 
     def wait(self):
-        until(lambda: (self._read(), self.process.poll())[1] is not None)
+        until(lambda: (self._read(), self.process.poll())[1] is not None, 180)
         self._read()
         return self.process.returncode
 

@@ -5,7 +5,7 @@
 PATIENCE=5
 
 say() { (IFS=$'\t' && printf '\n@%s\n' "${*//[$'\t\n']/ }"); }
-has() { command -v "$1" >/dev/null; }
+has() { [[ -x $(command -v "$1") ]]; }
 
 # A command's output, or status 124. nvidia-smi can stick in the driver beyond any signal, so it is never waited for.
 briefly() {
@@ -27,7 +27,7 @@ at_home() {
 }
 
 tools() {
-  local tool
+  local tool PATIENCE=20 # as long as a run waits for these
   # The agent starts with sshd's PATH, and its jobs with that of a login shell.
   say python "$(briefly python3 -I -S -c 'import sys; print("%d.%d.%d" % sys.version_info[:3])')"
   if [[ $1 == login ]]; then

@@ -10,10 +10,10 @@ from fabric import Config, Connection
 from invoke.exceptions import CommandTimedOut, ThreadException
 from paramiko.hostkeys import HostKeyEntry
 
+from sparkqual.orchestrator.cluster.dialler import PATIENT
 from sparkqual.orchestrator.cluster.route import Route
 from sparkqual.orchestrator.cluster.ssh import Unreachable, connect
 
-PATIENCE = 15
 LOST = (paramiko.SSHException, OSError, EOFError, CommandTimedOut, ThreadException)
 """The ways in which Fabric says that a node did not see a command through."""
 
@@ -39,8 +39,8 @@ async def login(route: Route) -> Connection:
         port=route.port,
         config=settings,
         gateway=gateway,
-        connect_timeout=PATIENCE,
-        connect_kwargs=keys | {"banner_timeout": PATIENCE, "auth_timeout": PATIENCE, "channel_timeout": PATIENCE},
+        connect_timeout=PATIENT,
+        connect_kwargs=keys | {"banner_timeout": PATIENT, "auth_timeout": PATIENT, "channel_timeout": PATIENT},
     )
     name = route.host if route.port == 22 else f"[{route.host}]:{route.port}"
     if trusted := HostKeyEntry.from_line(f"{name} {key}"):
@@ -57,11 +57,11 @@ def hang_up(connection: Connection) -> None:
 
 async def _verified_key(route: Route) -> str:
     try:
-        async with asyncio.timeout(PATIENCE):
+        async with asyncio.timeout(PATIENT):
             connection = await connect(route)
     except TimeoutError:
         fix = "Check its power and its network. A node that answers ping but not SSH is wedged: cycle its power."
-        raise Unreachable(f"{route.host} did not answer SSH within {PATIENCE} s\n  {fix}") from None
+        raise Unreachable(f"{route.host} did not answer SSH within {PATIENT:g} s\n  {fix}") from None
     key = connection.get_server_host_key()
     connection.abort()
     return key.export_public_key().decode().strip() if key else ""
