@@ -14,7 +14,7 @@ from sparkqual.orchestrator.conduct.jobs import found, run_job
 from sparkqual.orchestrator.conduct.shipping import ship
 from sparkqual.orchestrator.evidence.build import Artifact, Build, BuildStatus
 from sparkqual.orchestrator.evidence.timeline import Note, Phase, Role
-from sparkqual.orchestrator.source.globs import select
+from sparkqual.orchestrator.source.globs import idle, select
 from sparkqual.orchestrator.spec.recipe import BuildSpec, Image
 
 
@@ -138,7 +138,9 @@ class Builder:
 
     def _settings(self, source: Build) -> str:
         """All that kept files may remember, the source aside."""
-        env = {name: value for name, value in self._command["env"].items() if name not in self._command["secret"]}
+        env = dict(self._command["env"])
+        for secret in self._attempts.context.secrets.values():  # What stands around one is an input like any other.
+            env = {name: value.replace(secret, "\0") for name, value in env.items()}
         machine = self._attempts.context.journal.machines[source.node]
         inputs = [each.sha256 for each in source.inputs]
         return _digest(self._command["run"], env, self._spec.keep, inputs, machine.os, machine.arch)
@@ -147,7 +149,9 @@ class Builder:
         files: object = source.tree
         if self._spec.inputs and source.tree:
             entries = self._attempts.context.store.entries(source.tree)
-            files = [(path, entries[path]) for path in sorted(select(entries, self._spec.inputs))] or source.tree
+            # A glob that matches nothing may be a misspelling of the very file that the arm changes.
+            if not idle(entries, self._spec.inputs):
+                files = [(path, entries[path]) for path in select(entries, self._spec.inputs)] or source.tree
         return _digest(self._settings(source), files, self._files, self._tags, self._spec.must_log)
 
     def _pin(self, key: str) -> None:

@@ -17,7 +17,7 @@ from sparkqual.orchestrator.plan.privacy import private_text
 from sparkqual.orchestrator.plan.reading import Inputs, read_inputs
 from sparkqual.orchestrator.plan.rehearsal import rehearse
 from sparkqual.orchestrator.plan.review import Review
-from sparkqual.orchestrator.plan.soundness import review_arms, with_engine
+from sparkqual.orchestrator.plan.soundness import review_arms, review_globs, with_engine
 from sparkqual.orchestrator.plan.trees import Tree, Trees, read_file
 from sparkqual.orchestrator.source.store import Store
 from sparkqual.orchestrator.spec.checks import ProbeCheck, SoakCheck
@@ -93,6 +93,7 @@ def plan_inputs(
         requests=_requests(outline, outliner, trees),
     )
     review_arms(plan, review)
+    review_globs(plan, store, review)
     secrets = rehearse(plan, vault.values, review)
     review.conclude()
     outline = outline.model_copy(update={"warnings": tuple(review.warnings)})

@@ -6,6 +6,8 @@ from sparkqual.orchestrator.evidence.outcome import LAUNCH, Expect
 from sparkqual.orchestrator.evidence.outline import ArmOutline
 from sparkqual.orchestrator.plan.plan import Plan
 from sparkqual.orchestrator.plan.review import Review
+from sparkqual.orchestrator.source.globs import idle
+from sparkqual.orchestrator.source.store import Store
 from sparkqual.orchestrator.spec.recipe import Recipe
 from sparkqual.orchestrator.spec.serve import Serve
 
@@ -35,6 +37,17 @@ def review_arms(plan: Plan, review: Review) -> None:
     for red, green in itertools.permutations(outline.arms, 2):
         if _settings(red) == _settings(green) and _expecting(red, Expect.FAIL) & _expecting(green, Expect.PASS):
             review.warn(f"{red.name} is to fail where {green.name} passes, with the same source and settings.")
+
+
+def review_globs(plan: Plan, store: Store, review: Review) -> None:
+    build, verify = plan.recipe.build, plan.recipe.serve and plan.recipe.serve.verify
+    for key, globs, effect in (
+        ("build.inputs", build.inputs if build else (), "every file counts as an input"),
+        ("serve.verify.paths", verify.paths if verify else (), "it verifies nothing"),
+    ):
+        trees = {arm.tree for arm in plan.outline.arms if arm.tree and globs}
+        for glob in idle({path for tree in trees for path in store.entries(tree)}, globs) if trees else ():
+            review.warn(f"`{glob}` in `{key}` matches no file of the source, so {effect}.")
 
 
 def _expecting(arm: ArmOutline, outcome: Expect) -> set[str]:

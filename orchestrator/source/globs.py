@@ -1,6 +1,6 @@
 """Choosing among a tree's paths."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
 
 
@@ -19,6 +19,11 @@ def select(paths: Iterable[str], globs: Sequence[str]) -> list[str]:
         for path in paths
         if any(matches(path, glob) for glob in wanted) and not any(matches(path, glob) for glob in unwanted)
     )
+
+
+def idle(paths: Collection[str], globs: Sequence[str]) -> list[str]:
+    """The globs, exclusions aside, that match no path."""
+    return [glob for glob in globs if not glob.startswith("!") and not any(matches(path, glob) for path in paths)]
 
 
 def _matches(names: list[str], parts: list[str]) -> bool:

@@ -152,6 +152,24 @@ def test_a_damaged_build_is_not_reused(lab):
     assert (result["verdict"], result.builds()) == ("qualified", ["verified"])
 
 
+def test_a_misspelt_build_input_does_not_pass_the_old_build_off_as_the_new(lab):
+    build = {"run": COPY, "artifacts": ["out/app"], "inputs": ["valeu", "other"]}
+    result = lab.qualify(recipe(build, {"baseline": {}, "candidate": EDIT}, run="grep old out/app", world=1))
+    assert (result["verdict"], result.builds("candidate")) == ("rejected", ["verified"])
+    assert "`valeu`" in result["warnings"][0]
+
+
+def test_a_secret_is_no_input_of_a_build_but_the_text_around_it_is(lab, monkeypatch):
+    def status(secret, path):
+        monkeypatch.setenv("PASSWORD", secret)
+        env = {"INDEX": "${{ secrets.PASSWORD }}/" + path}
+        return lab.qualify(recipe({"run": COPY, "artifacts": ["out/app"]}, env=env, world=1)).builds()
+
+    assert status("first-secret", "cu128") == ["verified"]
+    assert status("second-secret", "cu128") == ["reused"]
+    assert status("second-secret", "cu130") == ["verified"]
+
+
 def test_a_change_outside_the_builds_inputs_reuses_it(lab):
     build = {"run": COPY, "artifacts": ["out/app"], "inputs": ["value"]}
     arms = {"a": {}, "docs": {"edits": [{"file": "other", "find": "other", "replace": "x"}]}, "code": EDIT}
