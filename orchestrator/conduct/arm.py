@@ -77,7 +77,7 @@ class ArmConductor:
             if any(any(self._missing(check)) for check in checks):
                 await self._prepare()
             await self._measure(checks, serving)
-            if self._unlaunched() and not any(check.engine for check in self._checks):
+            if self._unlaunched():
                 with contextlib.suppress(GivenUp):  # The launch has recorded why.
                     await serving.ready()
             self._context.kept = await serving.conclude(keep=keep)

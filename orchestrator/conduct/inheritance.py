@@ -9,27 +9,26 @@ from sparkqual.orchestrator.conduct.context import Context
 from sparkqual.orchestrator.conduct.inputs import hash_inputs
 from sparkqual.orchestrator.evidence.build import Build
 from sparkqual.orchestrator.evidence.measurement import Committed, TripwireHits
+from sparkqual.orchestrator.evidence.outcome import Expect
 from sparkqual.orchestrator.evidence.run import AnyFact, Run
 from sparkqual.orchestrator.evidence.timeline import CONTROLLER, ArmClosed, Job, Machine, Note
 from sparkqual.orchestrator.plan.likeness import engine_difference
 from sparkqual.orchestrator.plan.plan import Plan
 from sparkqual.orchestrator.plan.reuse import choose
 
-_MACHINE = ("kernel", "driver", "gpu", "os", "arch", "home")
+_MACHINE = ("hostname", "kernel", "driver", "gpu", "os", "arch", "home")
 
 
 async def inherit(context: Context, number: int) -> None:
     plan, journal = context.plan, context.journal
     run, earlier = context.record.run(number), Plan.model_validate_json(context.record.plan(number))
     choices = choose(plan, earlier, run, benchmarks=context.options.reuse_benchmarks)
-    alike = {
+    # Rule 6: wherever a result is taken over, the arms that do run get the requests that it got.
+    replayed = {
         name
         for name, spec in plan.recipe.checks.items()
-        if spec == earlier.recipe.checks.get(name)
-        and plan.requests == earlier.requests
-        and (plan.bisection or any(each.check == name and not each.obstacle for each in choices))
+        if plan.bisection and spec == earlier.recipe.checks.get(name) and plan.requests == earlier.requests
     }
-    await context.requests.inherit(number, alike)
     facts: list[AnyFact] = []
     lost: set[str] = set()
     for arm in plan.outline.arms:
@@ -43,6 +42,8 @@ async def inherit(context: Context, number: int) -> None:
         elif checks:
             same_engine = not engine_difference(plan, arm.name, earlier, arm.name)
             facts += _taken(context, run, arm.name, checks, same_engine=same_engine)
+            replayed |= checks
+    await context.requests.inherit(number, replayed)
     with journal.writer.atomically():
         for fact in facts:
             journal.add(fact)
@@ -70,6 +71,9 @@ def _taken(context: Context, run: Run, arm: str, checks: set[str], *, same_engin
     outline = context.plan.outline
     served = same_engine and any(outline.check(name).engine for name in checks)
     whole = checks == set(outline.arm(arm).expect)
+    # But not one that was expected, of a check that is now left out: nothing would be left to account for it.
+    foreseen = {name for name, claim in run.outline.arm(arm).expect.items() if claim.outcome is Expect.FAIL}
+    foreseen -= outline.arm(arm).expect.keys()
     facts: list[AnyFact] = []
     for fact in (fact for fact in run.facts if getattr(fact, "arm", None) == arm):
         label = {"reused_from": getattr(fact, "reused_from", None) or run.id}
@@ -79,7 +83,7 @@ def _taken(context: Context, run: Run, arm: str, checks: set[str], *, same_engin
             or (isinstance(fact, ArmClosed) and whole)
         ):
             facts.append(fact.model_copy(update=label))
-        elif isinstance(fact, TripwireHits) and served:
+        elif isinstance(fact, TripwireHits) and served and fact.check not in foreseen:
             facts.append(fact.model_copy(update=label | {"check": fact.check if fact.check in checks else None}))
         elif isinstance(fact, Job) and (
             fact.check in checks or (fact.check is None and (served or fact.role == "build"))

@@ -31,7 +31,7 @@ def announce(
     """Record a job, unless an earlier controller has. Returns its log's name and the means to fill it."""
     journal = attempts.context.journal
     log = f"{attempts.arm}/{check or role}.{hold.name}.{job}.log"
-    if not any(each.log == log for each in journal.of(Job, attempts.arm, check)):
+    if not any((each.id, each.log) == (job, log) for each in journal.of(Job, attempts.arm, check)):
         where = {"arm": attempts.arm, "attempt": attempts.number, "node": hold.name}
         journal.add(
             Job.model_validate(where | {"id": job, "role": role, "check": check, "command": command, "log": log})

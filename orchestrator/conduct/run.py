@@ -128,6 +128,11 @@ class Conductor:
             if (earlier := context.options.reuse) and not any(isinstance(each, Build) for each in self.writer.facts):
                 await inherit(context, earlier)
             await run_arms(context)
+            # Before the run counts as finished, since what an unused engine has logged may bear on the verdict.
+            if context.options.keep_up:
+                context.kept = context.kept or await warmth.prolong(context)
+            if not context.kept:
+                await warmth.end(context)
         except Contradicted:
             context.kept = None
             self._journal.add(Note(text="--fail-fast ended the run at the first contradiction"))
@@ -145,9 +150,7 @@ class Conductor:
     async def _leave(self, context: Context) -> None:
         finished, handover = self._state is State.FINISHED, context.handover
         await context.dismiss_controller()
-        # An engine that was inherited, and that this run had no use for nor quarrel with, stays as it was.
-        kept = (context.kept or (handover.kept if context.options.keep_up else None)) if finished else None
-        if kept:
+        if finished and (kept := context.kept):
             with contextlib.suppress(Interrupted, Halt):
                 await keeping.leave_serving(context, kept)
                 self.writer.hand_over(handover.model_copy(update={"kept": kept}).model_dump_json())

@@ -1,5 +1,6 @@
 """`--keep-up`: taking over the engine that an earlier run left serving, or ending it."""
 
+import time
 from typing import TYPE_CHECKING
 
 from sparkqual.orchestrator.cluster.hold import Interrupted
@@ -43,9 +44,26 @@ async def adopt_or_end(attempts: Attempts, preparation: Preparation, serving: "S
 
 
 async def end(context: Context) -> None:
-    """A tripwire that fired while the engine was kept is held against any arm that is the same engine."""
     if (kept := context.handover.kept) is None:
         return
+    await _tell_of_hits(context, kept)
+    await clear((await context.custody.secure(context.custody.nodes)).values())
+    _forget(context)
+
+
+async def prolong(context: Context) -> Kept | None:
+    """Keep an engine that this run had no use for nor quarrel with, if it is still there."""
+    if (kept := context.handover.kept) is None:
+        return None
+    holds = await context.custody.secure(kept.tenures)
+    if {name: hold.tenure for name, hold in holds.items()} != kept.tenures:
+        return None
+    await _tell_of_hits(context, kept)
+    return kept.model_copy(update={"until": time.time() + context.options.keep_up})
+
+
+async def _tell_of_hits(context: Context, kept: Kept) -> None:
+    """A tripwire that fired while the engine was kept is held against any arm that is the same engine."""
     earlier, facts = Plan.model_validate_json(context.record.plan(kept.run)), context.record.run(kept.run).facts
     for phrase in await unseen(earlier, facts, kept.launch, context.custody.nodes):
         twins = [
@@ -53,8 +71,6 @@ async def end(context: Context) -> None:
         ]
         text = f"while run {kept.run} kept {kept.arm} up, {phrase}"
         context.journal.add(Note(arm=twins[0] if twins else None, text=text, doubts=bool(twins)))
-    await clear((await context.custody.secure(context.custody.nodes)).values())
-    _forget(context)
 
 
 async def _obstacle(attempts: Attempts, preparation: Preparation, kept: Kept) -> str:

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from sparkqual import api, recipes
+from sparkqual.orchestrator.record.record import Record
 from tests.lab import free_port, until
 
 TOUR = Path(recipes.__file__).with_name("tour")
@@ -161,6 +162,44 @@ def test_a_tripwire_that_fired_between_runs_is_not_forgotten(lab, recipe, alive,
     assert result["verdict"] == verdict
     assert "tripwire wire fired" in result["reasons"][0]
     assert not serving(lab)
+
+
+@pytest.mark.parametrize("adopted_between", [False, True])
+def test_reusing_every_result_does_not_hide_a_tripwire_in_the_kept_engine(lab, recipe, adopted_between):
+    recipe["arms"] = {"main": {"patches": ["fix.patch"]}}
+    run = lab.qualify(recipe, keep_up=600)["run"]
+    if adopted_between:
+        recipe["checks"]["more"] = {"kind": "probe", "tokens": [300], "output": 8}
+        run = lab.qualify(recipe, reuse=run, keep_up=600)["run"]
+    with (lab.node_home(1) / "costs").open("a") as log:
+        log.write("VIOL\n")
+    until(lambda: any(b"VIOL" in log.read_bytes() for log in lab.node_home(1).glob(".sparkqual/sessions/*/jobs/*.log")))
+    result = lab.qualify(recipe, reuse=run, keep_up=600)
+    assert (result["verdict"], serving(lab)) == ("inconclusive", True)
+    assert "tripwire wire fired" in result["reasons"][0]
+
+
+def test_an_expected_tripwire_does_not_reject_a_run_that_leaves_its_check_out(lab, recipe):
+    trip = "echo VIOL >> ~/costs"
+    recipe["checks"] = {
+        name: {"kind": "test", "runner": "exit", "engine": True, "run": run}
+        for name, run in [("fine", "true"), ("trip", trip)]
+    }
+    recipe["arms"] = {"main": {"expect": {"trip": "fail"}}}
+    assert lab.qualify(recipe)["verdict"] == "qualified"
+    result = lab.qualify(recipe, reuse=1, selection={"checks": ["fine"]})
+    assert (result["verdict"], result.check("fine")["reused_from"]) == ("qualified", 1)
+
+
+def test_a_reused_checks_requests_are_replayed_whatever_became_of_another_checks_file(lab, recipe):
+    lab.write("own.jsonl", '{"messages": [{"role": "user", "content": "hello"}], "max_tokens": 4}\n')
+    recipe["arms"] = {"main": {"patches": ["fix.patch"]}}
+    recipe["checks"]["own"] = {"kind": "probe", "requests": "own.jsonl"}
+    lab.qualify(recipe)
+    lab.qualify(recipe, reuse=1, selection={"checks": ["replay"]})
+    with closing(Record()) as record:
+        then, now = ({each.sha256 for each in record.requests(run) if each.check == "replay"} for run in (1, 2))
+    assert then and now == then
 
 
 @pytest.mark.parametrize("change", ["source", "input"])
