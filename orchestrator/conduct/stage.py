@@ -268,6 +268,9 @@ class CheckStage:
         except Died as death:
             said = f"{trial.reason}; " if result and trial.outcome is not Outcome.PASSED else ""
             trial, first = _Trial(death.outcome, said + await self._serving.account(death), death.exit), death.node
+            if isinstance(result, Reading) and getattr(self._spec, "against", None):
+                # With nothing to compare, the death cannot pass for a failure that the reference has too.
+                result = result.model_copy(update={"detail": None})
         if (tripped := launch.watch.fatal_hits[hits:]) and not trial.outcome.red:
             trial = _Trial(Outcome.FAILED, f"the tripwire {tripped[0].name} fired", excerpt=tripped[0].line)
         if launch.watch.gaps and trial.outcome is Outcome.PASSED:

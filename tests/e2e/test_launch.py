@@ -198,3 +198,22 @@ def test_a_rank_that_sees_another_file_leaves_the_arm_unconfirmed(lab):
     skipped = lab.qualify(recipe(source="src", arms=arms, serve={"verify": f"cat {stock.parent}/${{{{ path }}}}"}))
     assert (mounted["verdict"], skipped["verdict"]) == ("qualified", "inconclusive")
     assert skipped.builds() == ["unconfirmed"] * 2
+
+
+def test_a_gap_in_a_log_is_a_doubt_even_where_no_check_passed(lab):
+    checks = recipe(run="false")["checks"] | {"unit": {"kind": "test", "runner": "exit", "run": "true"}}
+    more = {"checks": checks, "tripwires": {"wire": "VIOL"}, "arms": {"main": {"expect": {"use": "fail"}}}}
+    result = lab.qualify(recipe(serve={"logs": ["~/absent.log"]}, **more))
+    assert result["verdict"] == "inconclusive"
+    assert "could have fired unseen" in result["reasons"][0]
+
+
+def test_a_ranks_death_does_not_pass_for_an_inherited_failure(lab):
+    pid, flag = lab.folder / "pid", lab.folder / "flag"
+    workers = f"echo $$ > {pid}; until [ -e {flag} ]; do sleep 0.02; done; exit 1"
+    kill = f"touch {flag}; while kill -0 $(cat {pid}) 2>/dev/null; do sleep 0.02; done"
+    old = '{"observations": [{"check": "old", "actual": 1, "expected": 2, "passed": false}], "passed": false}'
+    run = f"if [ ${{{{ arm }}}} = candidate ]; then {kill}; fi; echo '{old}'"
+    checks = {"use": {"kind": "test", "runner": "observations", "engine": True, "run": run, "against": "baseline"}}
+    result = lab.qualify(recipe(workers=workers, checks=checks, arms={"baseline": {}, "candidate": {}}))
+    assert (result["verdict"], result.check("use", "baseline")["met"]) == ("rejected", True)
