@@ -31,16 +31,34 @@ def comparable(check: CheckOutline, result: Result) -> bool:
 def compared(check: CheckOutline, result: Result, reference: Result | None) -> Result:
     if result.arm == check.against:
         return result.but(reference=True)
-    if not comparable(check, result):
+    whole = comparable(check, result)
+    if not whole and not _may_be_inherited(check, result):
         if result.outcome is Outcome.PASSED:
             return result.but(outcome=Outcome.INCOMPLETE, reason="it left nothing to compare")
         return result
     if reference is None or not comparable(check, reference):
         state = f"is {reference.outcome}" if reference and not reference.pending else "has not run"
         return result.but(outcome=Outcome.INCOMPLETE, reason=f"no sound reference: on {check.against} it {state}")
-    comparison = COMPARISONS[check.kind](check, _readings(result), _readings(reference))
+    finished = [reading for reading in _readings(result) if not reading.outcome.unknown]
+    comparison = COMPARISONS[check.kind](check, finished, _readings(reference))
+    if not whole and not comparison.outcome.red:
+        reason = f"only {len(finished)} of {check.repeat} repeats finished"
+        return result.but(outcome=Outcome.INCOMPLETE, reason=reason, failed=())
     return result.but(
         outcome=comparison.outcome, reason=comparison.reason, failed=comparison.failed, comparison=comparison
+    )
+
+
+def _may_be_inherited(check: CheckOutline, result: Result) -> bool:
+    """Whether every failure is of a sort that the reference could have too, however many repeats are missing."""
+    return (
+        check.kind in INHERITABLE
+        and result.outcome is Outcome.FAILED
+        and not result.tripped
+        and all(
+            reading.outcome.unknown or (reading.outcome is not Outcome.DOWN and reading.detail is not None)
+            for reading in _readings(result)
+        )
     )
 
 

@@ -89,12 +89,26 @@ def _wrong_reason(result: Result) -> str:
         return f"it failed, but not in {', '.join(missing)}"
     if expected.only and (others := [case for case in result.failed if case not in expected.cases]):
         return f"it also failed in {', '.join(others)}"
-    if expected.only and (open_cases := [each.case.name for each in result.cases if each.case.outcome.unknown]):
-        return f"it is not known whether {', '.join(open_cases)} would fail too"
-    if expected.only and not result.measurements:
-        return "it did not finish, so other cases may fail too"
+    if expected.only and (doubt := _others_may_fail(result)):
+        return doubt
     if expected.log is not None and not result.log_matched:
         return f"it failed, but no log or reply matches {expected.log}"
+    return ""
+
+
+def _others_may_fail(result: Result) -> str:
+    """A crash is taken as it stands: nothing can make a runner go on past one."""
+    if open_cases := [each.case.name for each in result.cases if each.case.outcome.unknown]:
+        return f"it is not known whether {', '.join(open_cases)} would fail too"
+    readings = [each.reading for each in result.measurements]
+    if not readings or any(reading.outcome.unknown for reading in readings):
+        return "it did not finish, so other cases may fail too"
+    for reading in readings:
+        if isinstance(detail := reading.detail, TestDetail) and reading.outcome is not Outcome.CRASHED:
+            if detail.unnamed:
+                return f"something else failed too: {detail.unnamed}"
+            if detail.unfinished:
+                return f"other cases may fail too: {detail.unfinished}"
     return ""
 
 

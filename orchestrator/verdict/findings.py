@@ -37,10 +37,13 @@ def compare(check: CheckOutline, readings: Sequence[Reading], reference: Sequenc
     if not added and status > max(their_status, 1):
         outcome = Outcome.INCOMPLETE
         reason = f"the linter exited {status} here and {their_status} on {other}, so it may have stopped early"
+    elif added and their_status > max(status, 1):
+        outcome = Outcome.INCOMPLETE
+        reason = f"the linter exited {their_status} on {other} and {status} here, so that list may be only a part"
     return FindingsChange(
         outcome=outcome,
         reason=reason,
-        failed=tuple(map(_name, added)),
+        failed=tuple(map(_name, added)) if outcome.red else (),
         before=before,
         after=after,
         added=added,

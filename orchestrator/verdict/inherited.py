@@ -48,6 +48,14 @@ class _Repeat:
         return self.detail.unnamed
 
     @property
+    def all_failed(self) -> bool:
+        """One case fails once on each rank, and may do so under several scopes, as subtests do."""
+        ranks: Counter[str] = Counter()
+        for (name, _), count in self.failures.items():
+            ranks[name] = max(ranks[name], count)
+        return not self.detail.passed and 0 < (self.reading.cases or 0) <= ranks.total()
+
+    @property
     def unfinished(self) -> str:
         if self.reading.outcome is Outcome.CRASHED:
             return self.reading.reason or "it crashed"
@@ -82,6 +90,8 @@ def compare(check: CheckOutline, readings: Sequence[Reading], reference: Sequenc
         return result(Outcome.INCOMPLETE, f"passed on {other}, but did not run: {_some(missing)}", missing=missing)
     if why := _first(_shortfall(*pair, other) for pair in product(_distinct(ours), _distinct(theirs))):
         return result(Outcome.INCOMPLETE, why)
+    if all(each.all_failed for each in ours):
+        return result(Outcome.VACUOUS, f"every case fails, here and on {other}, so nothing was seen to work")
 
     still = set(map(_key, ours_failed))
     fixed = tuple(name for name in theirs_failed if _key(name) not in still)

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from sparkqual.orchestrator.evidence.build import BuildStatus
 from sparkqual.orchestrator.evidence.frozen import Frozen
-from sparkqual.orchestrator.evidence.outcome import Expect
+from sparkqual.orchestrator.evidence.outcome import Expect, Outcome
 from sparkqual.orchestrator.evidence.outline import ArmOutline
+from sparkqual.orchestrator.evidence.testing import TestDetail
 from sparkqual.orchestrator.verdict.judgement import ArmJudgement, Fate, Judgement, Result
 
 _TELLING = (Fate.SURVIVED, Fate.DID_NOT_BUILD, Fate.TIMED_OUT, Fate.UNDECIDED, Fate.CAUGHT, Fate.EXPECTED_TO_SURVIVE)
@@ -40,6 +41,8 @@ class Matrix(Frozen):
 
     check: str
     reddened: dict[str, tuple[str, ...]]
+    cut_short: tuple[str, ...] = ()
+    """The mutants that were caught before every case had run, so that others might catch them too."""
 
     @property
     def cases(self) -> tuple[str, ...]:
@@ -48,15 +51,30 @@ class Matrix(Frozen):
     @property
     def sole_catchers(self) -> dict[str, tuple[str, ...]]:
         """For each case that alone catches some mutants, those mutants."""
-        alone = {
-            case: tuple(mutant for mutant, cases in self.reddened.items() if cases == (case,)) for case in self.cases
-        }
+        whole = {mutant: cases for mutant, cases in self.reddened.items() if mutant not in self.cut_short}
+        alone = {case: tuple(mutant for mutant, cases in whole.items() if cases == (case,)) for case in self.cases}
         return {case: mutants for case, mutants in alone.items() if mutants}
 
 
 def matrices(judgement: Judgement) -> tuple[Matrix, ...]:
-    rows: dict[str, dict[str, tuple[str, ...]]] = {}
+    columns: dict[str, list[Result]] = {}
     for result in judgement.results:
         if result.fate:
-            rows.setdefault(result.check, {})[result.arm] = result.failed if result.fate is Fate.CAUGHT else ()
-    return tuple(Matrix(check=check, reddened=reddened) for check, reddened in rows.items())
+            columns.setdefault(result.check, []).append(result)
+    return tuple(
+        Matrix(
+            check=check,
+            reddened={each.arm: each.failed if each.fate is Fate.CAUGHT else () for each in results},
+            cut_short=tuple(each.arm for each in results if each.fate is Fate.CAUGHT and _cut_short(each)),
+        )
+        for check, results in columns.items()
+    )
+
+
+def _cut_short(result: Result) -> bool:
+    return any(
+        reading.outcome.unknown
+        or (result.kind == "test" and reading.outcome is Outcome.CRASHED)
+        or (isinstance(reading.detail, TestDetail) and reading.detail.unfinished)
+        for reading in (each.reading for each in result.measurements)
+    )

@@ -67,3 +67,5 @@ def _matrix(matrix: Matrix) -> Iterator[Block | Markdown]:
             marks = ("◉" if each in sole.get(case, ()) else "●" * (case in matrix.reddened[each]) for each in mutants)
             table.add(case, *marks, notable=case in sole)
     yield table
+    if matrix.cut_short:
+        yield say("The tests ended early on {}, so later cases were not tried there.", names(matrix.cut_short))

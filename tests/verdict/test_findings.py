@@ -47,3 +47,8 @@ def test_a_failure_without_a_list_is_neither_clean_nor_a_reference():
     broken = Reading(outcome="failed", reason="a tripwire fired")
     assert compare(LINT, [broken], [listing()]).outcome is Outcome.INCOMPLETE
     assert compare(LINT, [listing()], [broken]).outcome is Outcome.INCOMPLETE
+
+
+def test_a_longer_list_than_a_reference_that_gave_up_is_no_failure():
+    after = listing(("a.py", 1, "unused x"), ("b.py", 1, "unused y"))
+    assert compare(LINT, [after], [listing(("a.py", 1, "unused x"), exit=2)]).outcome is Outcome.INCOMPLETE

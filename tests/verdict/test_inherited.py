@@ -44,6 +44,8 @@ def test_a_new_case_does_not_stand_in_for_one_that_went_away():
 @pytest.mark.parametrize(
     ("arm", "reference", "outcome"),
     [
+        pytest.param(run("", "xy"), run("", "xy"), "vacuous", id="every case fails on both"),
+        pytest.param(run("", "xx"), run("", "xx"), "vacuous", id="every case fails on both, on two ranks"),
         pytest.param(run("ab"), run("ab", "x"), "passed", id="a failing case is dropped"),
         pytest.param(run("ab", quiet=True), run("ab", "x", quiet=True), "incomplete", id="some case is dropped"),
         pytest.param(run("a", "x", quiet=True), run("ab", "x", quiet=True), "incomplete", id="a quiet pass is lost"),
@@ -74,7 +76,7 @@ def test_a_flaky_failure_is_inherited_until_it_is_clearly_more_frequent():
 def test_a_rust_documentation_test_may_move():
     def at(line):
         name = f"src/lib.rs - on (line {line})"
-        return Reading(outcome="failed", cases=1, failed=(name,), detail=TestDetail(runner="cargo", passed=()))
+        return Reading(outcome="failed", cases=2, failed=(name,), detail=TestDetail(runner="cargo", passed=("a",)))
 
     assert compare(UNIT, [at(9)], [at(1)]).outcome is Outcome.PASSED
 

@@ -220,3 +220,39 @@ def test_losing_any_evidence_is_never_green_and_never_red(lost, unknown):
     for change in (lambda fact: None, blurred):
         facts = [change(fact) if number in lost else fact for number, fact in enumerate(SOUND.facts)]
         assert judge(SOUND.model_copy(update={"facts": tuple(filter(None, facts))})).verdict == "inconclusive"
+
+
+@pytest.mark.parametrize(
+    ("outcome", "detail", "met"),
+    [
+        ("failed", {}, True),
+        ("failed", {"unfinished": "pytest stopped early"}, None),
+        ("failed", {"unnamed": "a leak at exit"}, None),
+        ("crashed", {"unfinished": "a gtest run has no closing summary"}, True),
+    ],
+)
+def test_only_needs_the_other_cases_to_have_run(outcome, detail, met):
+    arms = [arm("a", c={"outcome": "fail", "cases": ["x"], "only": True})]
+    seen = saw("a", "c", outcome, failed=["x"], detail=TestDetail(runner="pytest", **detail))
+    assert judge(record(arms, seen)).arms[0].results[0].met is met
+
+
+def test_only_is_not_met_by_a_probe_that_timed_out_after_the_case():
+    arms = [arm("a", probe={"outcome": "fail", "cases": ["x"], "only": True})]
+    case = CaseResult(arm="a", check="probe", nodes=("n",), case=Case(name="x", outcome="failed"))
+    assert judge(record(arms, case, saw("a", "probe", "incomplete", detail=None))).arms[0].results[0].met is None
+
+
+@pytest.mark.parametrize("second", [["incomplete"], []], ids=["timed out", "stopped"])
+@pytest.mark.parametrize(("failed", "wanted"), [("old", "inconclusive"), ("new", "rejected")])
+def test_a_missing_repeat_does_not_turn_an_inherited_failure_into_a_new_one(second, failed, wanted):
+    facts = [saw("base", "c", "failed", repeat, failed=["old"]) for repeat in (1, 2)]
+    facts += [saw("a", "c", "failed", failed=[failed]), *(saw("a", "c", each, 2) for each in second)]
+    assert verdict([arm("base", c="pass"), arm("a", c="pass")], *facts, against="base", repeat=2) == wanted
+
+
+def test_no_case_is_called_the_only_one_to_catch_a_mutant_that_crashed_the_tests():
+    arms = [arm("p", c="pass"), arm("m", "p", c="fail"), arm("n", "p", c="fail")]
+    facts = [saw("p", "c", "passed"), saw("m", "c", "failed", failed=["x"]), saw("n", "c", "crashed", failed=["y"])]
+    (matrix,) = matrices(judge(record(arms, *facts)))
+    assert (matrix.sole_catchers, matrix.cut_short) == ({"x": ("m",)}, ("n",))
