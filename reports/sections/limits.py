@@ -9,6 +9,7 @@ from sparkqual.orchestrator.evidence.serving import LaunchDetail
 from sparkqual.orchestrator.evidence.testing import TestDetail
 from sparkqual.orchestrator.evidence.timeline import Machine
 from sparkqual.orchestrator.verdict.judgement import Judgement, Result
+from sparkqual.orchestrator.verdict.speed import SpeedComparison
 from sparkqual.reports.figures import short
 from sparkqual.reports.markdown import Markdown, code, joined, listed, names, prose, say, text
 from sparkqual.reports.redaction.anonymous import is_private
@@ -22,6 +23,7 @@ def limits(run: Run, judgement: Judgement) -> list[Markdown]:
         *_place(run),
         *_narrowing(run, judgement),
         *_gaps(run.outline, judgement),
+        *_assumptions(judgement),
         *_source(run.outline, judgement),
     ]
     return [*generated, *(prose(line, len(line)) for line in run.outline.scope)]
@@ -98,6 +100,24 @@ def _gaps(outline: Outline, judgement: Judgement) -> Iterator[Markdown]:
         yield text("No engine was launched.")
     elif missing := [what for kind, what in _UNMEASURED.items() if all(check.kind != kind for check in outline.checks)]:
         yield say("Not measured: {}.", listed(missing))
+
+
+def _assumptions(judgement: Judgement) -> Iterator[Markdown]:
+    results = list(judgement.results)
+    speeds = [(result.check, each) for result in results if isinstance(each := result.comparison, SpeedComparison)]
+    if once := [check for check, speed in speeds if speed.launches == 1]:
+        yield say(
+            "Drift between launches was not measured: {} launched each arm once, so a launch that was fast or slow"
+            " throughout would pass for the change.",
+            names(once),
+        )
+    exchanges = ((result.check, each.case) for result in results for each in result.cases)
+    if unseen := [
+        check
+        for check, case in exchanges
+        if case.outcome is Outcome.PASSED and (sent := case.exchange) and sent.warmed_by and not sent.cached_tokens
+    ]:
+        yield say("The prefix may not have been warm in {}: the engine reported no cached tokens.", names(unseen))
 
 
 def _source(outline: Outline, judgement: Judgement) -> Iterator[Markdown]:

@@ -11,8 +11,9 @@ from defusedxml import ElementTree
 
 from sparkqual.orchestrator.evidence.build import BuildStatus
 from sparkqual.orchestrator.evidence.errors import BadInput
+from sparkqual.orchestrator.evidence.measurement import Case, CaseResult
 from sparkqual.orchestrator.evidence.run import State
-from sparkqual.orchestrator.evidence.serving import LaunchDetail, SoakDetail, SoakPoint
+from sparkqual.orchestrator.evidence.serving import Exchange, LaunchDetail, SoakDetail, SoakPoint
 from sparkqual.orchestrator.evidence.testing import Finding, FindingsDetail, Observation, TestDetail
 from sparkqual.orchestrator.evidence.timeline import Incident, Note
 from sparkqual.orchestrator.record.home import Home
@@ -71,7 +72,15 @@ def test_mutants_show_rank_exit_status_and_what_reddened(page):
         ["rank 2", "1", "✅ caught", "clamps and ties"],
         ["rank 0", "0", "✅ expected to survive", "nothing: a diagnostic with no effect on a passing run"],
     ]
-    assert [list(row.values()) for row in page.table("Case")] == [["clamps", "◉", "●"], ["ties", "", "●"]]
+    assert [list(row.values()) for row in page.table("Case")] == [["clamps", "●", "●"], ["ties", "", "●"]]
+    assert "The tests ended early on no_ws_clamp" in page.text
+
+
+def test_the_only_case_to_catch_a_mutant_is_marked(record):
+    story = plain().arm("one", {"unit": "fail"}, parent="candidate").tested("clamps")
+    story.arm("two", {"unit": "fail"}, parent="candidate").tested("clamps", "ties")
+    rows = Page(render(record, story.recorded(record))).table("Case")
+    assert [list(row.values()) for row in rows] == [["clamps", "◉", "●"], ["ties", "", "●"]]
 
 
 def test_each_other_kind_has_its_table(page):
@@ -287,3 +296,16 @@ def test_the_manual_lists_every_name_and_its_example_works(told, tmp_path):
     assert "baseline fails odd cut, large cut" in page.text
     assert page.table("Mutant")
     assert [field.name for field in fields(Context) if f"`{field.name}`" not in manual] == []
+
+
+def test_one_launch_is_among_what_a_bench_does_not_show(report):
+    assert "Drift between launches was not measured: `speed`" in report.partition("<details")[0]
+
+
+@pytest.mark.parametrize(("cached", "said"), [(None, True), (0, True), (300, False)])
+def test_a_warm_prefix_that_was_never_seen_is_among_what_is_not_shown(record, cached, said):
+    story = Story().arm("candidate", {"launch": "pass", "replay": "pass"}).saw("replay", cases=1)
+    exchange = Exchange(request_sha256=sha("body"), warmed_by=300, cached_tokens=cached)
+    case = Case(name="400", outcome="passed", exchange=exchange)
+    story.facts.append(CaseResult(arm="candidate", check="replay", nodes=story.nodes, case=case))
+    assert ("may not have been warm in `replay`" in render(record, story.recorded(record))) is said
