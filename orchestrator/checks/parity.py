@@ -64,6 +64,8 @@ class _Parity:
         ask = Prompt((Message("user", opening),), min(spec.output, _SCORED_TOKENS), stream=False, logprobs=True)
         sent = await self._send("decode", Api.COMPLETIONS, replace(ask, extra=spec.extra))
         decoded, skipped = _generation(sent.reply), sent.reply.prompt_tokens
+        if not _finite(sent.reply):
+            return sent.case(SCORING, Outcome.FAILED, "a logprob is not a finite number")
         if not sent.reply.fault and decoded.tokens and skipped:
             turns = (Message("user", opening + sent.reply.text),)
             echo = replace(ask, turns=turns, output=1, extra={**spec.extra, "echo": True})

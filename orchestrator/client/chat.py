@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import JsonValue
 
 from sparkqual.orchestrator.client.prompt import CALL_ID, Fields, Message, Prompt
-from sparkqual.orchestrator.client.reply import Call, Reply, text_of, whole_number
+from sparkqual.orchestrator.client.reply import GOOD_ENDINGS, Call, Reply, text_of, whole_number
 
 
 def conversation(prompt: Prompt) -> Fields:
@@ -52,7 +52,7 @@ def read(document: Any, reply: Reply) -> None:
         if logprobs := choice.get("logprobs"):
             _read_logprobs(logprobs, reply)
         # A later choice must not hide an earlier one's bad ending.
-        if (finish := choice.get("finish_reason")) and reply.finish in (None, "stop", "length"):
+        if (finish := choice.get("finish_reason")) and (reply.finish is None or reply.finish in GOOD_ENDINGS):
             reply.finish = text_of(finish)
     if usage := document.get("usage"):
         reply.count(usage, "prompt_tokens", "completion_tokens")

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-_GOOD_ENDINGS = frozenset({"stop", "length", "tool_calls", "function_call", "eos"})
+GOOD_ENDINGS = frozenset({"stop", "length", "tool_calls", "function_call", "eos"})
 _NOT_SERVED = frozenset({401, 403, 404, 405, 429})
 _OVER_CONTEXT = re.compile(
     r"exceed_context_size|context_length_exceeded|maximum (context|model|allowed) length|model's context length"
@@ -110,7 +110,7 @@ class Reply:
             return self.broke
         if not self.closed or self.finish is None:
             return "the stream ended without its closing event"
-        return "" if self.finish in _GOOD_ENDINGS else f"the reply ended with {self.finish[:40]!r}"
+        return "" if self.finish in GOOD_ENDINGS else f"the reply ended with {self.finish[:40]!r}"
 
     @property
     def fault(self) -> str:
@@ -119,7 +119,7 @@ class Reply:
             return self.unfinished
         said = self.thoughts + self.text
         # A reply cut off after a token or two may well be white space alone.
-        spoke = self.calls or said.strip() or (said and self.truncated)
+        spoke = any(call.name for call in self.calls.values()) or said.strip() or (said and self.truncated)
         return "" if spoke and self.output_tokens != 0 else "the reply was empty"
 
 

@@ -100,3 +100,12 @@ async def test_scoring_is_short_serial_and_last_so_earlier_results_survive_it(se
     assert (reading.failed, list(reading.detail.generations)) == (("scoring",), ["9000"])
     assert stub.asked[-1].body["echo"] and stub.asked[-1].tokens < 200
     assert {(asked.in_flight, asked.cached) for asked in stub.asked} == {(1, 0)}
+
+
+async def test_a_nan_logprob_fails_when_it_is_only_in_the_reply_that_is_scored(serve):
+    def answer(asked):
+        decoding = "prompt" in asked.body and not asked.body.get("echo")
+        return Answer(status=400) if asked.body.get("echo") else Answer(STORY, logprob=math.nan if decoding else -0.5)
+
+    reading = await parity.measure(ParityCheck(kind="parity", against="base"), await serve(Stub(answer)))
+    assert reading.failed == ("scoring",)

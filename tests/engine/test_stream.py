@@ -172,3 +172,14 @@ def test_events_are_the_same_however_the_bytes_are_cut(newline, cuts):
     edges, events = [0, *sorted(cuts), 100], Events()
     pieces = filter(None, (data[edges[index] : edges[index + 1]] for index in range(len(edges) - 1)))
     assert [event for piece in pieces for event in events.feed(piece)] == [(b"", b"one"), (b"error", b"a\nb")]
+
+
+async def test_a_tool_call_with_no_name_is_not_output():
+    hollow = {"choices": [{"delta": {"tool_calls": [{"index": 0, "function": {"name": "", "arguments": ""}}]}}]}
+    assert (await replay(stream(hollow, STOP, DONE))).fault == "the reply was empty"
+
+
+@pytest.mark.parametrize("endings", [("tool_calls", "abort"), ("eos", "abort"), ("abort", "stop")])
+async def test_no_good_ending_hides_a_bad_one(endings):
+    chunks = ({"choices": [{"delta": {}, "finish_reason": each}]} for each in endings)
+    assert (await replay(stream(WORD, *chunks, DONE))).fault == "the reply ended with 'abort'"
