@@ -25,7 +25,7 @@ WHOLE_SUMMARY = {
     "unittest": rb"\nOK.*\n",
     "zig": rb"tests passed.*\n",
     "cargo": rb"test result: ok.*\n",
-    "go": rb"(?m)^(ok  \t.*|PASS)\n",
+    "go": rb'(?m)^(ok  \t.*|PASS)\n|"Action":"pass","Package":"[^"]*","Elapsed":[\d.]+}',
     "junit": rb"</testsuites?>\s*$",
 }
 

@@ -1,21 +1,23 @@
 """`go test`, where each package is a run."""
 
+import json
 import re
 from collections import Counter
 
-from sparkqual.orchestrator.checks.runners.lines import clip
+from sparkqual.orchestrator.checks.runners.lines import LONGEST, clip
 from sparkqual.orchestrator.checks.runners.runner import Runner
 from sparkqual.orchestrator.checks.runners.tally import MOST_NAMES, Summary
 
 _RUN = re.compile(r"=== RUN +(\S+)$")
 _VERDICT = re.compile(r"--- (PASS|FAIL|SKIP): (\S+) \(-?[\d.]+s\)$")
 _PACKAGE = re.compile(r"(ok  |FAIL|\?   )\t(\S+)\s+(.*)")
+_EVENT = re.compile(r'\{(?:"Time":"[^"]*",|"ImportPath":"[^"]*",)?"Action":"')
 _SIGNAL = re.compile(r"signal: ([a-z/ ]+?)(?: \(core dumped\))?$|(SIG[A-Z]+): [a-z]")
 
 
 class Go(Runner):
     name = "go"
-    signature = rf"=== RUN  |{_VERDICT.pattern}|{_PACKAGE.pattern}|testing: warning: no tests to run"
+    signature = rf"=== RUN  |{_VERDICT.pattern}|{_PACKAGE.pattern}|testing: warning: no tests to run|{_EVENT.pattern}"
     hint = "add -v, without which skipped cases look like passed ones"
     _verbose = False
 
@@ -26,6 +28,38 @@ class Go(Runner):
         self._counts: Counter[str] = Counter()
         self._ended = self._empty = False
         self._signal = self._panic = ""
+        self._packages: dict[str, tuple[Go, str]] = {}
+        """Under -json packages interleave, so each has a reader of its own, and the start of its next line."""
+
+    def feed(self, line: str) -> None:
+        # Inside a plain run, an event is only something that a test printed.
+        if (self._packages or not self.open) and _EVENT.match(line):
+            self._event(line)
+        else:
+            super().feed(line)
+
+    def _event(self, line: str) -> None:
+        """The events wrap the very lines that -v prints."""
+        try:
+            event = json.loads(line)
+        except (ValueError, RecursionError):
+            self.tally.cut = "an event of `go test -json` cannot be read"
+            return
+        if "ImportPath" in event:  # The compiler's own words. Its package reports the failure too.
+            return
+        package = str(event.get("Package", ""))
+        reader, rest = self._packages.pop(package, None) or (Go(self.tally), "")
+        *whole, rest = (rest + str(event.get("Output", ""))).split("\n")
+        reader._verbose = True
+        for each in whole:
+            reader.feed(each + "\n")
+        if "Test" not in event and event["Action"] in ("pass", "fail", "skip"):
+            reader.finish()
+            if event["Action"] == "fail" and not self.tally.total.failures:
+                self.tally.error = self.tally.error or f"{package}: failed outside its cases"
+        else:
+            self._packages[package] = reader, clip(rest, LONGEST)
+        self.open = bool(self._packages)
 
     def read(self, line: str) -> None:
         if _RUN.search(line):
@@ -89,6 +123,8 @@ class Go(Runner):
         return hollow
 
     def settle(self) -> None:
+        for reader, _ in self._packages.values():
+            reader.finish()
         for word, name in self._verdicts:
             if word == "FAIL":
                 self.tally.add_failure(name, self._package)
