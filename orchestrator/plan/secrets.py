@@ -12,17 +12,9 @@ from sparkqual.orchestrator.plan.extends import read_chain
 from sparkqual.orchestrator.plan.plan import Plan
 from sparkqual.orchestrator.spec.document import Document, holder, walk
 from sparkqual.orchestrator.spec.model import Loc
+from sparkqual.orchestrator.spec.secrecy import looks_secret, secret_name
 from sparkqual.orchestrator.spec.values import OPENER
 
-_SECRET_NAME = re.compile(
-    r"(?:^|_)(?:(?:HF|API|ACCESS|AUTH)?TOKEN|SECRETS?|[A-Z]*PASSWORD|PASSWD|PASS|PASSPHRASE|CREDENTIALS?|AUTH"
-    r"|AUTHORIZATION|PAT|(?:API|ACCESS|SECRET|AUTH)?KEY|API_KEYS|KEY_ID|WEBHOOK(?:_URL)?)(?:_\d+|_B64|_BASE64|_VALUE)?$"
-)
-_ORDINARY_NAME = re.compile(
-    r"(?:^|_)(?:(?:[BE]OS|EOT|PAD|UNK|SEP|MASK|STOP|START|END|FIRST|LAST|NEXT|PER|MAX|MIN|IMAGE|THINK|SPECIAL)_TOKEN"
-    r"|(?:CACHE|SORT|PUBLIC|PRIMARY|INPUT|OUTPUT|JSON|TEXT|SSH)_KEY|(?:ONE|TWO|MULTI|SINGLE|FUSION|FIRST|MUST)_PASS)$|^(?:KEY|PASS)$"
-)
-_ORDINARY_VALUE = re.compile(r"(?i:true|false|yes|no|on|off|none|empty|auto|)|[\d.]{1,5}|<.*>|~?(/[a-z0-9_.-]+){2,}")
 _TOKEN = re.compile(
     r"(?<![\w-])(?:hf_[A-Za-z0-9]{20,}|gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,}|(?:glpat|nvapi|sk)-[\w-]{20,}"
     r"|AKIA[A-Z0-9]{16}|xox[abp]-[\w-]{10,})"
@@ -36,15 +28,6 @@ _TEMPLATES = ("run", "steps", "stop", "alive", "verify", "requires", "repo", "so
 _PROSE = ("title", "scope", "why")
 _DISTINCTIVE = 8
 """A shorter secret is not searched for, since ordinary text could match it."""
-
-
-def looks_secret(name: str, value: str) -> bool:
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|\W", "_", name).upper()
-    return _secret_name(words) and not _ORDINARY_VALUE.fullmatch(value.strip())
-
-
-def _secret_name(name: str) -> bool:
-    return bool(_SECRET_NAME.search(name.upper())) and not _ORDINARY_NAME.search(name.upper())
 
 
 def referenced(prefix: str, text: str) -> set[str]:
@@ -72,7 +55,7 @@ class Vault:
         """Put a reference in the place of each secret, in the data, and stars in the text."""
         for _, loc, text in _texts(documents):
             self._asked |= referenced("secrets", text)
-            if _is_setting(loc) and _secret_name(str(loc[-1])):
+            if _is_setting(loc) and secret_name(str(loc[-1])):
                 self._secret_vars |= referenced("vars", text)
         for document, loc, text in _texts(documents):
             if OPENER not in text and self._is_secret(loc, text):

@@ -13,8 +13,8 @@ from sparkqual.orchestrator.evidence.outline import CheckOutline, Outline
 from sparkqual.orchestrator.evidence.run import AnyFact, Run
 from sparkqual.orchestrator.evidence.serving import Generation
 from sparkqual.orchestrator.evidence.timeline import CONTROLLER, Incident, Machine, Step
+from sparkqual.orchestrator.spec.secrecy import looks_secret
 from sparkqual.reports.redaction.redactor import Redactor
-from sparkqual.reports.redaction.shapes import looks_secret
 
 Value = TypeVar("Value")
 
@@ -75,7 +75,7 @@ def _secrets(settings: Mapping[str, object]) -> Iterator[str]:
     for name, value in settings.items():
         if isinstance(value, dict):
             yield from _secrets(value)
-        elif isinstance(value, str) and looks_secret(name) and len(value) >= 8 and "${{" not in value:
+        elif isinstance(value, str) and looks_secret(name, value) and len(value) >= 8 and "${{" not in value:
             yield value
 
 
@@ -147,7 +147,7 @@ class _Mapping:
             return key, self.of(item, key if key in _OURS else "")
         if field == "tenures":
             return self._text(key, field), ""
-        secret = looks_secret(key) and isinstance(item, str) and "${{" not in item
+        secret = isinstance(item, str) and looks_secret(key, item) and "${{" not in item
         return self._text(key, field), "<secret>" if secret else self.of(item)
 
     def _text(self, text: str, field: str) -> str:

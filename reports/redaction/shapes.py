@@ -5,18 +5,20 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
+from sparkqual.orchestrator.spec.secrecy import SECRET_WORD, ordinary_name
 from sparkqual.reports.redaction.terms import START
 
 SECRET, CREDENTIALS, HOME = "secret", "credentials", "home"
 
-# `token` and `key` are everyday words to an inference engine, so they count only in some company.
+# `token` and `key` are everyday words to an inference engine, so in running text they count only in some company.
+# A name in capitals is a variable's, and is judged as a recipe's would be.
 _SECRET_NAME = (
     r"secret|passw(?:or)?d|passphrase|credentials?|(?:api|access|secret|private|license|auth)[_-]?key"
     r"|(?:hf|hub|api|auth|access|refresh|session|bearer|github|gh|gitlab|ngc|slack|bot)[_-]?token"
-    r"|(?-i:(?<!EOS_)(?<!BOS_)(?<!PAD_)(?<!PER_)TOKEN|(?<=_)(?:KEY|PASS|PAT))"
+    rf"|(?P<variable>(?-i:TOKEN|(?<![A-Za-z0-9]){SECRET_WORD}))"
     r"|(?<=[?&]|(?<=-)-)token|(?<=[?&])(?:key|sig|signature)"
 )
-_SECRET_HINTS = "secret pass credential key token _pat sig"
+_SECRET_HINTS = "secret pass credential key token pat sig auth webhook"
 _NO_PLACEHOLDER = r"(?![$<*{-]|(?:none|null|true|false)\b)"
 _VERSION_BEFORE = re.compile(r"(?i)(?:version|release|cuda|cu(?:dnn|blas|rand)|nccl|driver|tensorrt)\W{0,3}$|[=~<>]=$")
 _ADDRESS_BEFORE = re.compile(r"(?i)(?://|@|(?:addr|address|host|ip|inet|peer|from|to|via|server|client)\W{0,3})$")
@@ -32,8 +34,12 @@ class Shape(NamedTuple):
     holds: Callable[[re.Match[str]], bool] = lambda _: True
 
 
-def looks_secret(name: str) -> bool:
-    return re.search(rf"(?i)(?:{_SECRET_NAME}|^token)$", name) is not None
+def _is_secret(found: re.Match[str]) -> bool:
+    """The pattern sees only the end of a variable's name, which `STOP_TOKEN` shares with `HF_TOKEN`."""
+    if not found["variable"]:
+        return True
+    end = found.end("variable")
+    return not ordinary_name(re.split(r"\W", found.string[max(0, end - 64) : end])[-1])
 
 
 def _is_ipv4(found: re.Match[str]) -> bool:
@@ -78,10 +84,19 @@ SECRETS = (
     Shape(
         SECRET,
         _SECRET_HINTS,
-        rf"""(?i)(?:{_SECRET_NAME})\\?["']? ?[=:] ?\\?(["']){_NO_PLACEHOLDER}(?P<it>(?!\\?\1)[^\n]{{1,512}}?)\\?\1""",
+        rf"""(?i)(?:{_SECRET_NAME})\\?["']? ?[=:] ?\\?(?P<quote>["']){_NO_PLACEHOLDER}"""
+        rf"""(?P<it>(?!\\?(?P=quote))[^\n]{{1,512}}?)\\?(?P=quote)""",
+        _is_secret,
     ),
-    Shape(SECRET, _SECRET_HINTS, rf"""(?i)(?:{_SECRET_NAME})(?:=|: ){_NO_PLACEHOLDER}(?P<it>[^\s"'\\&]{{4,}})"""),
-    Shape(SECRET, "--", rf"""(?i)--(?:[a-z]+-)?(?:{_SECRET_NAME}) +["']?{_NO_PLACEHOLDER}(?P<it>[^\s"']+)"""),
+    Shape(
+        SECRET,
+        _SECRET_HINTS,
+        rf"""(?i)(?:{_SECRET_NAME})(?:=|: ){_NO_PLACEHOLDER}(?P<it>[^\s"'\\&]{{4,}})""",
+        _is_secret,
+    ),
+    Shape(
+        SECRET, "--", rf"""(?i)--(?:[a-z]+-)?(?:{_SECRET_NAME}) +["']?{_NO_PLACEHOLDER}(?P<it>[^\s"']+)""", _is_secret
+    ),
     Shape("email", "@", r"(?<![\w.+-])(?!git@)\w[\w.+-]{0,63}@(?:[A-Za-z0-9-]{1,63}\.){1,6}[A-Za-z]{2,24}(?![\w(-])"),
 )
 """These go first, since a known name may be a part of one."""

@@ -6,7 +6,8 @@ from sparkqual.orchestrator.evidence.errors import BadInput
 from sparkqual.orchestrator.plan.clusters import read_hosts
 from sparkqual.orchestrator.plan.listing import listing
 from sparkqual.orchestrator.plan.scope import scope_for
-from sparkqual.orchestrator.plan.secrets import looks_secret, recall_secrets
+from sparkqual.orchestrator.plan.secrets import recall_secrets
+from sparkqual.orchestrator.spec.secrecy import looks_secret
 
 UNIT = "name: r\nchecks: {unit: {kind: test, run: make}}\n"
 RECIPE = """\
@@ -36,6 +37,11 @@ arms:
 
 @pytest.mark.parametrize("name", ["HF_TOKEN", "apiKey", "api-key", "AWS_SECRET_ACCESS_KEY", "PGPASSWORD", "NGC_KEY"])
 def test_secret_names(name):
+    assert looks_secret(name, "abc123xyz")
+
+
+@pytest.mark.parametrize("name", ["GITHUBTOKEN", "clientsecret", "DBPASSWD", "PRIVATEKEY"])
+def test_secret_names_written_as_one_word(name):
     assert looks_secret(name, "abc123xyz")
 
 

@@ -49,6 +49,8 @@ def exported(record, run):
         (f"with hf_{'aB3' * 11} or ghp_{'x1' * 18}", "with <secret> or <secret>"),
         ("Authorization: Bearer abc.def-12345", "Authorization: Bearer <secret>"),
         ("HF_TOKEN=abcd1234 DB_PASSWORD='a b'", "HF_TOKEN=<secret> DB_PASSWORD='<secret>'"),
+        ("SLACK_WEBHOOK=abcd/efgh REGISTRY_AUTH=abcd1234", "SLACK_WEBHOOK=<secret> REGISTRY_AUTH=<secret>"),
+        ("HF_TOKEN_2=abcd1234 TLS_KEY_B64='abcd'", "HF_TOKEN_2=<secret> TLS_KEY_B64='<secret>'"),
         ("serve --api-key k3y --port 1", "serve --api-key <secret> --port 1"),
         ('{"api_key": "abcd"} /x?token=abcd&n=1', '{"api_key": "<secret>"} /x?token=<secret>&n=1'),
         ("-----BEGIN OPENSSH PRIVATE KEY-----\nb3Bl", "<secret>"),
@@ -68,6 +70,7 @@ def test_private_text_is_replaced(line, redacted):
         "std::abs(x[1::2]) face::add git@github.com:a/b.git memcpy@plt actions/checkout@v4 from threading.local",
         "max_tokens=4096 tokenizer=auto EOS_TOKEN=</s> eos_token: 128001 first token: 12.5 --max-tokens 64",
         "HF_TOKEN=$HF_TOKEN API_KEY=${{ secrets.KEY }} api_key=None https://example.com/home/page",
+        "STOP_TOKEN=endoftext CACHE_KEY='prefix' TWO_PASS=always --- PASS: TestTopK BYPASS=cache KEY=value",
         "node 1 of 4, 1.1.1, the head of the queue",
     ],
 )
@@ -206,3 +209,8 @@ def test_tokens_do_not_spell_out_a_redacted_reply(record):
             "same", detail=ParityDetail(generations={"9": [reply] * 2})
         )
     assert "ingale" not in exported(record, story.recorded(record))
+
+
+def test_a_setting_that_the_planner_holds_ordinary_is_not_hidden_wherever_its_value_occurs():
+    story = Story().arm("candidate", {"unit": "pass"}, env={"STOP_TOKEN": "end_of_turn"}).tested("end_of_turn leaks")
+    assert redactor_for(story.run())("end_of_turn leaks") == "end_of_turn leaks"

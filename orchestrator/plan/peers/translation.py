@@ -8,8 +8,8 @@ from sparkqual.orchestrator.plan.peers.command import option
 from sparkqual.orchestrator.plan.peers.launch import CONTAINER, TOOL, Launch, launch_of
 from sparkqual.orchestrator.plan.peers.peer import PeerRecipe
 from sparkqual.orchestrator.plan.peers.placeholders import Placeholders
-from sparkqual.orchestrator.plan.secrets import looks_secret
 from sparkqual.orchestrator.plan.starter import draft
+from sparkqual.orchestrator.spec.secrecy import looks_secret
 from sparkqual.orchestrator.spec.serve import Ranks
 
 # `env` is exported to the container tool as well, which these would mislead.
