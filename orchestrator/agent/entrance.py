@@ -28,8 +28,9 @@ def _enter() -> None:
     orders = json.loads(_read(int(_read(WIDTH))))
     if modes:
         termios.tcsetattr(0, termios.TCSANOW, modes)
-    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
-        signal.signal(ignored_by_python, signal.SIG_DFL)
+    # Python ignores the first two, and a built-in node inherits whatever its controller was started to ignore.
+    for number in (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
     os.chdir(orders["folder"])
     os.execvpe("bash", orders["words"], {**os.environ, **orders["env"]})
 
