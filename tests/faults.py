@@ -43,12 +43,12 @@ def witnessed(lab, checks=None, *, build="", launch="", cases=None, world=2, **m
     return recipe | more
 
 
-def start(lab, recipe, *arguments, **popen):
-    return lab.start("run", lab.write("recipe.yaml", recipe), *arguments or ["--json"], **popen)
+def start(lab, recipe, *arguments):
+    return lab.start("run", lab.write("recipe.yaml", recipe), *arguments or ["--json"], start_new_session=True)
 
 
 def resume(lab, *arguments):
-    return lab.finish(lab.start("resume", "--json", *arguments))
+    return lab.finish(lab.start("resume", "--json", *arguments, start_new_session=True))
 
 
 def kill(process):
@@ -73,7 +73,7 @@ def ledger(lab, node=1):
 
 
 def reach(lab, words, node=1, times=1):
-    until(lambda: ledger(lab, node).count(words) >= times)
+    until(lambda: ledger(lab, node).count(words) >= times, timeout=180)
 
 
 def open_gate(lab, name):

@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import yaml
@@ -61,6 +61,7 @@ class Lab:
     folder: Path
     home: Path
     rig: "Rig | None" = None
+    started: list[subprocess.Popen] = field(default_factory=list)
 
     def write(self, name, content):
         """Text as it is, and anything else as YAML."""
@@ -86,7 +87,8 @@ class Lab:
         env = os.environ | {"SPARKQUAL_HOME": str(self.home), "SPARKQUAL_HOSTS": str(default)} | (env or {})
         env |= self.rig.env if self.rig else {}
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        return subprocess.Popen(command, cwd=self.folder, env=env, text=True, **pipes | popen)
+        self.started.append(subprocess.Popen(command, cwd=self.folder, env=env, text=True, **pipes | popen))
+        return self.started[-1]
 
     def cli(self, *arguments, env=None):
         process = self.start(*arguments, env=env)
@@ -114,6 +116,8 @@ class Lab:
         return [processes.command_line(process.pid) for process in processes.family(self._on_a_node)]
 
     def clean_up(self):
+        for process in self.started:  # A controller that a failed test left would wait long for its nodes.
+            process.kill()
         processes.end(self._on_a_node, grace=0)
 
     def _on_a_node(self, process):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sparkqual.orchestrator.cluster.hold import Hold
 from sparkqual.orchestrator.conduct.context import Context
 from sparkqual.orchestrator.evidence.outcome import Outcome
-from sparkqual.orchestrator.evidence.timeline import CONTROLLER, Attempt, Cut, IncidentKind, Phase, Step
+from sparkqual.orchestrator.evidence.timeline import CONTROLLER, Attempt, Cut, Incident, IncidentKind, Phase, Step
 
 TAKES_DOWN = (IncidentKind.REBOOT, IncidentKind.MEMORY)
 BY_WEIGHT = (IncidentKind.POWER_CYCLE, *TAKES_DOWN, IncidentKind.LOCK)
@@ -93,8 +93,18 @@ class Attempts:
             await self.context.custody.nodes[name].answering()
         endings = {hold.ended_by for hold in holds.values()}
         cause = next((kind for kind in BY_WEIGHT if kind in endings), cause or IncidentKind.LINK)
+        if cause is IncidentKind.LINK:
+            self._report_hiccup(work)
         if work.phase is not Phase.BUILD or not any(cut.attempt == attempt for cut in self.cuts(work)):
             if attempt == self.number:
                 self._tenures = {}
             cut = Cut(arm=self.arm, attempt=attempt, launch=self.launch, cause=cause, **vars(work))
             await self.context.journal.commit(cut)
+
+    def _report_hiccup(self, work: Work) -> None:
+        """A gap too short to count as a silence is still an incident, once it has cost a try."""
+        journal = self.context.journal
+        if not any(isinstance(fact, Incident) for fact in journal.since(self.arm, work.phase)):
+            where = {"arm": self.arm, "check": work.check, "case": work.case}
+            detail = f"a link stalled while {self.arm} ran {work.check or work.phase}, which then did not pass"
+            journal.add(Incident.model_validate(where | {"kind": "link", "detail": detail, "action": "ran it again"}))

@@ -23,7 +23,9 @@ def stop(record: Record, number: int | None) -> list[str]:
         _signal_driver(record, run.id)
         if (run := record.run(run.id)).state is State.STOPPED:
             return [f"run {run.id} is stopped"]
-    if run.state is State.INTERRUPTED:
+    # A second Ctrl-C stops a run before its nodes are clean.
+    cleaned = [step.phase for step in run.each(Step) if step.arm is None][-1:] == [Phase.DONE]
+    if run.state is State.INTERRUPTED or (run.state is State.STOPPED and not cleaned):
         return _stop_orphan(record, run.id)
     news = []
     between_rounds = run.state is State.FINISHED and record.handovers().get(run.id)

@@ -186,7 +186,7 @@ def test_a_users_bashrc_does_not_override_the_recipe(lab, rig):
 
 def test_a_detached_run_outlives_its_terminal_and_notifies_at_the_end(lab):
     recipe = witnessed(lab, {"unit": command("gate unit")}, world=1)
-    shell = start(lab, recipe, "--detach", "--notify", "cat > told.new && mv told.new told", start_new_session=True)
+    shell = start(lab, recipe, "--detach", "--notify", "cat > told.new && mv told.new told")
     assert shell.communicate() == ("1\n", "")
     reach(lab, "unit")
     assert lab.show()["state"] == "running"

@@ -1,10 +1,11 @@
 import pytest
 
+from sparkqual.orchestrator.agent.wire import Refusal
+from sparkqual.orchestrator.cluster.channel import Channel
 from tests import faults
 from tests.faults import assert_clean, command, configure, ledger, log_of, open_gate, reach, start, witnessed
 from tests.lab import until
 
-pytestmark = pytest.mark.rig
 LINES = "".join(f"{number}\n" for number in range(1, 20001))
 
 
@@ -19,6 +20,7 @@ def cut(lab, node, gate, seconds):
         open_gate(lab, gate)
 
 
+@pytest.mark.rig
 def test_cuts_repeat_no_job_and_lose_or_double_no_byte(lab, rig):
     checks = {"short": command(counting("short")), "long": command(counting("long") + "; exit 1")}
     run = start(lab, witnessed(lab, checks, build=counting("building"), world=1))
@@ -34,6 +36,7 @@ def test_cuts_repeat_no_job_and_lose_or_double_no_byte(lab, rig):
     assert_clean(lab)
 
 
+@pytest.mark.rig
 def test_a_request_that_outlives_a_cut_is_not_sent_again(lab, rig):
     run = start(lab, witnessed(lab, cases={"slow": counting("slow")}, world=1))
     cut(lab, 1, "slow", 4)
@@ -44,6 +47,7 @@ def test_a_request_that_outlives_a_cut_is_not_sent_again(lab, rig):
     assert log_of(lab, "main/rank.*.log") == LINES
 
 
+@pytest.mark.rig
 def test_an_error_that_a_cut_between_ranks_caused_fails_nothing(lab, rig):
     run = start(lab, witnessed(lab, cases={"early": "", "late": "gate cut"}))
     cut(lab, 2, "cut", 5)
@@ -54,6 +58,7 @@ def test_an_error_that_a_cut_between_ranks_caused_fails_nothing(lab, rig):
     assert_clean(lab)
 
 
+@pytest.mark.rig
 def test_a_cut_while_the_source_arrives_sends_it_once(lab, rig):
     recipe = witnessed(lab, {"unit": command("true")}, world=1)
     for number in range(40):
@@ -68,6 +73,7 @@ def test_a_cut_while_the_source_arrives_sends_it_once(lab, rig):
     assert 40 << 20 < summary.arm()["builds"][0]["sent_bytes"] < 41 << 20
 
 
+@pytest.mark.rig
 def test_a_cut_that_outlasts_the_lease_is_no_crash(lab, rig):
     configure(lab, recovery={"lease": "3s"})
     run = start(lab, witnessed(lab, {"unit": command("if first unit; then gate never; fi")}, world=1))
@@ -80,6 +86,7 @@ def test_a_cut_that_outlasts_the_lease_is_no_crash(lab, rig):
     assert ledger(lab).count("build") == 1
 
 
+@pytest.mark.rig
 def test_a_node_that_its_peers_still_hear_is_not_power_cycled(lab, rig):
     nodes = [node | {"power_cycle": "touch cycled"} for node in rig.settings()["nodes"]]
     configure(lab, nodes=nodes, recovery={"timeout": "8s"})
@@ -90,3 +97,30 @@ def test_a_node_that_its_peers_still_hear_is_not_power_cycled(lab, rig):
 
     assert (summary["state"], summary.incidents) == ("interrupted", ["link"])
     assert not (lab.folder / "cycled").exists()
+
+
+@pytest.mark.rig
+def test_a_stall_too_short_to_be_a_silence_still_casts_doubt_on_a_failure(lab, rig):
+    run = start(lab, witnessed(lab, {"pair": command("if first pair; then gate cut; false; fi", nodes="all")}))
+    cut(lab, 2, "cut", 1.6)
+    summary = lab.finish(run)
+
+    assert (summary["verdict"], summary.incidents) == ("qualified", ["link"])
+
+
+async def test_a_request_that_arrives_late_or_twice_does_nothing_more(tmp_path):
+    settings = {"workdir": str(tmp_path), "session": "s", "epoch": 1, "lease": 60, "floor": 0, "login": False}
+    old, new = await Channel.here(settings), await Channel.here(settings)
+    stop, start = ({"run": run, "folder": ".", "env": {}, "secret": []} for run in ("true", "echo >> starts; false"))
+    await new.ask("lock", None, {"path": str(tmp_path / "lock"), "holder": "test"})
+    await new.ask("claim", None, {})
+    await new.ask("evict", None, {"stop": stop, "start": start})
+
+    with pytest.raises(Refusal, match="another channel has replaced this one"):
+        await old.ask("unlock", None, {})
+    assert not (tmp_path / "starts").exists()
+    assert [(await new.ask("unlock", None, {}))[0] for _ in range(2)] == [[1, ""]] * 2
+    assert (tmp_path / "starts").read_text() == "\n"
+    await new.ask("leave", None, {"forget": True})
+    old.close()
+    new.close()

@@ -75,6 +75,21 @@ def test_stopping_ends_every_daemon_of_ours_and_nothing_else(lab, rig, how):
         assert (summary["verdict"], summary.incidents) == ("qualified", ["controller"])
 
 
+@pytest.mark.rig
+def test_stop_finishes_the_cleaning_that_a_second_ctrl_c_left(lab, rig):
+    recipe = witnessed(lab, cases={"only": "gate stuck"}, world=1)
+    recipe["serve"]["stop"] = "if grep -q stuck ~/ledger; then gate stopping; fi"
+    run = start(lab, recipe)
+    for gate in ("stuck", "stopping"):
+        reach(lab, gate)
+        run.send_signal(signal.SIGINT)
+    assert lab.finish(run)["exit"] == 130
+    open_gate(lab, "stopping")
+
+    assert lab.cli("stop").stdout == "run 1 is stopped\n"
+    until(lambda: not faults.running(lab), timeout=5)
+
+
 def test_stop_ends_a_check_that_a_dead_controller_left_on_its_own_machine(lab):
     pid = lab.folder / "pid"
     lint = command(f"echo $$ > {pid}.new; mv {pid}.new {pid}; exec sleep 600", nodes="controller")
