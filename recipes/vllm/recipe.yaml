@@ -18,7 +18,9 @@ vars:
   hf_cache: ~/.cache/huggingface
   args: [--max-model-len, 32768, --gpu-memory-utilization, 0.8]
   container_tool: docker    # or podman
-  gpus: "${{ ['--device', 'nvidia.com/gpu=all'] if vars.container_tool == 'podman' else ['--gpus', 'all'] }}"
+  gpus:
+    - ${{ '--device' if vars.container_tool == 'podman' else '--gpus' }}
+    - ${{ 'nvidia.com/gpu=all' if vars.container_tool == 'podman' else 'all' }}
   container_flags: [--network, host, --ipc, host, --device, /dev/infiniband, --cap-add, IPC_LOCK, --ulimit, "memlock=-1:-1"]
   mounted: "${{ changed_files }}"
   # Asking Python means that a file is mounted, and then read back, where the engine really imports it from.

@@ -74,6 +74,7 @@ def test_only_the_candidates_package_files_are_mounted_and_a_kernel_is_still_ver
     assert f"NCCL_SOCKET_IFNAME={plan.hosts.nodes[2].vars['nic']}" in words("baseline", 2)
     assert "--device nvidia.com/gpu=all" in (line := " ".join(words("baseline", 2)))
     assert "--nnodes 4 --node-rank 2" in line
+    assert "sparkqual-engine --gpus device=1 --" in launch(plan_of(name, *STOCK, "gpus=--gpus device=1"), "baseline", 0)
     assert {mounted, "csrc/k.cu"} <= set(select(CHANGED, plan.recipe.serve.verify.paths))
 
 
