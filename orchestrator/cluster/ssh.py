@@ -103,8 +103,8 @@ async def _proxy(route: Route) -> AsyncIterator[socket.socket | None]:
         with theirs:
             proxy = subprocess.Popen(
                 ["sh", "-c", f"exec {route.proxy_command}"],
-                stdin=theirs,
-                stdout=theirs,
+                stdin=theirs.fileno(),
+                stdout=theirs.fileno(),
                 stderr=said,
                 env=os.environ | _NO_PROMPT,
                 start_new_session=True,
