@@ -54,7 +54,7 @@ class SshConfig(SSHClientConfig):
         self._include(option, [glob.escape(path) for found in paths for path in found if os.access(path, os.R_OK)])
         patterns.clear()
 
-    _handlers = SSHClientConfig._handlers | {"include": ("Include", _include_in_order)}
+    _handlers = {**SSHClientConfig._handlers, "include": ("Include", _include_in_order)}
 
 
 def read_config(path: str | None, alias: str, user: str | None, port: int | None) -> SshConfig:
