@@ -11,6 +11,7 @@ from sparkqual.cli import app
 from tests.lab import until
 from tests.terminal import Terminal
 
+OPEN_SESAME = "$6$rig$Q0BS4COOLyWMBNePH90OFppaj.S7YqGMCafqeF28A9Xfpy7gFHxoYrsB8zyqBniFLzhWT9MbRSz4Pcf1Hdmh0."
 CHECKS = {"unit": {"kind": "test", "run": "true", "runner": "exit", "engine": True}}
 
 
@@ -70,14 +71,14 @@ def test_each_real_fault_is_found_on_its_own_node_through_a_jump_host(lab, rig):
 
 @pytest.mark.rig
 def test_fix_shows_asks_and_gives_sudo_its_password(lab, rig):
-    digest = subprocess.check_output(["openssl", "passwd", "-6", "open sesame"], text=True).strip()
+    accounts = rig.folder / "passwd"  # It is mounted on the nodes, so it is rewritten in place.
+    accounts.write_text(accounts.read_text().replace("spark:*:", f"spark:{OPEN_SESAME}:"))
     for node in ("spark-1", "spark-2", "spark-3"):
         as_root(rig, node, "ip link set eth0 mtu 9000")
     for number in range(1, 5):  # The nodes share this machine's /etc, so sudo may touch only their own network.
-        script = f"""
+        script = """
             echo 'spark ALL=(root) /usr/bin/true, /usr/sbin/ip' > /run/sudoers; chmod 440 /run/sudoers
-            echo 'spark:{digest}:20000::::::' > /run/shadow
-            mount --bind /run/sudoers /etc/sudoers; mount --bind /run/shadow /etc/shadow"""
+            mount --bind /run/sudoers /etc/sudoers"""
         as_root(rig, f"spark-{number}", script)
     unasked = lab.cli("doctor", "--fix")
     assert "spark-4: sudo ip link set dev eth0 mtu 9000" in unasked.stderr and "Nothing was changed" in unasked.stderr
