@@ -89,7 +89,7 @@ class Commits:
             for commit in commits
         }
         selection = self._selection.model_copy(update={"arms": tuple(arms)})
-        bare = {"checks": (check,), "expect": {}, "mutate": None}
+        bare: dict[str, object] = {"checks": (check,), "expect": {}, "mutate": None}
         arms |= {name: recipe.arms[name].model_copy(update=bare) for name in _drawn_on(recipe, self._arm)}
         build = recipe.build.model_copy(update={"keep": ()}) if clean and recipe.build else recipe.build
         recipe = recipe.model_copy(update={"checks": {name: spec}, "arms": arms, "build": build})

@@ -61,7 +61,7 @@ class Vitals:
 
 def examine(connection: Connection, hosts: Hosts, host: Host, needs: Needs, peers: Iterable[tuple[str, int]]) -> Vitals:
     """One command, whatever is asked. `peers` are addresses, each with a port to knock at."""
-    questions = {
+    questions: dict[str, Iterable[object]] = {
         "port": [*needs.free_ports, *filter(None, [needs.open_port])],
         "peer": [f"{address} {port}" for address, port in peers],
         "file": needs.files,
