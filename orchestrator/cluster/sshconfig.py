@@ -48,11 +48,11 @@ class SshConfig(SSHClientConfig):
         except ValueError as error:
             raise BadInput(f"cannot use `{value}` in the SSH config: {error}") from error
 
-    def _include_in_order(self: SSHClientConfig, option: str, patterns: list[str]) -> None:
+    def _include_in_order(self: SSHClientConfig, option: str, args: list[str]) -> None:
         """The first value wins, so the order of files matters, and asyncssh takes them as the disk lists them."""
-        paths = (sorted(glob.glob(str(Path("~/.ssh").expanduser() / os.path.expanduser(each)))) for each in patterns)
+        paths = (sorted(glob.glob(str(Path("~/.ssh").expanduser() / os.path.expanduser(each)))) for each in args)
         self._include(option, [glob.escape(path) for found in paths for path in found if os.access(path, os.R_OK)])
-        patterns.clear()
+        args.clear()
 
     _handlers = {**SSHClientConfig._handlers, "include": ("Include", _include_in_order)}
 
