@@ -48,7 +48,7 @@ class Go(Runner):
         if "ImportPath" in event:  # The compiler's own words. Its package reports the failure too.
             return
         package = str(event.get("Package", ""))
-        reader, rest = self._packages.pop(package, None) or (Go(self.tally), "")
+        reader, rest = self._packages.pop(package) if package in self._packages else (Go(self.tally), "")
         *whole, rest = (rest + str(event.get("Output", ""))).split("\n")
         reader._verbose = True
         for each in whole:
