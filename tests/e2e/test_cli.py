@@ -20,6 +20,7 @@ def test_the_demo_qualifies_a_fix_through_a_reboot_and_writes_its_report(lab):
     result = lab.finish(lab.start("demo", "--json", "--report", "report.md"))
     assert (result["exit"], result["format"], result["state"], result["verdict"]) == (0, 1, "finished", "qualified")
     assert result.check("lengths", "baseline")["failed"] == ["1027", "2063"]
+    assert result.check("lengths", "candidate")["cached_tokens"]["2063"] == 1792
     assert (result.incidents, result.arm("candidate")["attempts"]) == (["reboot"], 2)
     assert result.arm("rows_not_moved")["mutant"] == "caught"
     report = (lab.folder / "report.md").read_text()

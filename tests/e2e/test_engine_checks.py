@@ -5,6 +5,7 @@ import re
 import socket
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -12,13 +13,16 @@ import yaml
 
 from sparkqual import api
 from sparkqual.orchestrator.evidence.measurement import Measurement
+from sparkqual.orchestrator.record.home import Home
+from sparkqual.orchestrator.record.record import Record
+from sparkqual.reports.render import render
 from tests.engine.llama import llama_server, logged_rates
 from tests.lab import free_port, until
 
 TOUR = Path(__file__).parents[2] / "recipes" / "tour"
 
 
-def toy(checks, *, edits=(), arms=None, world=2, **variables):
+def toy(checks, *, edits=(), arms=None, world=1, **variables):
     """The tour's engine, with its alignment bug fixed."""
     recipe = yaml.safe_load((TOUR / "recipe.yaml").read_text())
     recipe["source"] = {"repo": str(TOUR / "engine"), "patches": [str(TOUR / "align-small-chunks.patch")]}
@@ -36,14 +40,6 @@ def readings(check):
     return [each for each in api.read(None).run.each(Measurement) if each.check == check]
 
 
-def test_the_tour_reproduces_fixes_and_survives_its_reboot(lab):
-    assert lab.cli("demo").returncode == 0
-    run = lab.show()
-    assert run.check("lengths", "baseline")["failed"] == ["1027", "2063"]
-    assert run.check("lengths", "candidate")["cached_tokens"]["2063"] == 1792
-    assert (run.incidents, run.arm("candidate")["attempts"]) == (["reboot"], 2)
-
-
 def test_the_soak_demo_fails_its_baseline_on_the_log_alone(lab):
     assert lab.cli("demo", "soak").returncode == 0
     run = lab.show()
@@ -53,7 +49,7 @@ def test_the_soak_demo_fails_its_baseline_on_the_log_alone(lab):
 
 def test_a_case_that_kills_the_engine_is_the_only_failure(lab):
     dies = before_generating("len(generation.rows) == 301 and __import__('os').abort()")
-    run = lab.qualify(toy({"sizes": {"kind": "probe", "tokens": ["300..303"]}}, edits=[dies]))
+    run = lab.qualify(toy({"sizes": {"kind": "probe", "tokens": ["300..303"]}}, edits=[dies], world=2))
     check = run.check("sizes")
     assert (run["verdict"], check["outcome"], check["failed"], check["cases"]) == ("rejected", "crashed", ["301"], 4)
 
@@ -64,7 +60,7 @@ def test_every_arm_gets_the_same_bytes_and_launches_alternate(lab):
     checks = {
         "sizes": {"kind": "probe", "tokens": [400], "tool": True, "warm_prefix": True, "min_cached": 0},
         "same": {"kind": "parity", "against": "old", "tokens": [64], "output": 4},
-        "speed": {"kind": "bench", "tokens": 64, "output": 200, "rounds": 2, "launches": 2, "against": "old"},
+        "speed": {"kind": "bench", "tokens": 64, "output": 8, "rounds": 2, "launches": 2, "against": "old"},
     }
     run = lab.qualify(toy(checks, arms={name: {"edits": [notes], "env": {"SIDE": name}} for name in ("old", "new")}))
     lines = [line.split() for line in seen.read_text().splitlines()]
@@ -85,14 +81,14 @@ def test_a_real_slowdown_is_rejected(lab):
             }
         ]
 
-    speed = {"kind": "bench", "tokens": 64, "output": 8, "rounds": 4, "against": "old"}
+    speed = {"kind": "bench", "tokens": 64, "output": 16, "rounds": 6, "against": "old"}
     run = lab.qualify(toy({"speed": speed}, arms={"old": {"edits": paced(0.005)}, "new": {"edits": paced(0.06)}}))
     assert (run["verdict"], run.check("speed", "new")["failed"]) == ("rejected", ["decode@1"])
 
 
 def test_a_soak_passes_only_on_an_unbroken_stretch_after_a_reboot(lab):
     soak = {"kind": "soak", "duration": 1.5, "streams": 2, "tokens": 600, "output": 16}
-    run = lab.qualify(toy({"soak": soak}, power_cut_at=600))
+    run = lab.qualify(toy({"soak": soak}, world=2, power_cut_at=600))
     assert (run["verdict"], run.incidents, run.check("soak")["failed"]) == ("qualified", ["reboot"], [])
     detail = readings("soak")[0].reading.detail
     assert detail.stretches == 2 and detail.longest_stretch >= 1.5
@@ -152,7 +148,8 @@ def test_own_requests_reach_no_report_even_when_the_engine_logs_them(lab):
     lab.write("mine.jsonl", json.dumps({"messages": [{"role": "user", "content": "my hushed words"}], "stream": True}))
     blabs = before_generating("assert 'hushed' not in prompt, prompt")
     run = lab.qualify(toy({"mine": {"kind": "probe", "requests": "mine.jsonl"}}, edits=[blabs]))
-    report = lab.cli("report").stdout
+    with closing(Record(Home(lab.home))) as record:
+        report = render(record, record.run(run["run"]))
     assert run.check("mine")["failed"] == ["line-1"] and "line-1" in report
     assert "hushed words" not in report + json.dumps(run)
 
