@@ -13,7 +13,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from . import disk, processes
-from .service import Service
+from .service import UNRESTORED, Service
 from .wire import BEAT, GREETING, Refusal, Settings, frame, read_frame
 
 UNHELD = 10
@@ -76,7 +76,8 @@ class Daemon:
             if quiet > service.settings["lease"] or (not service.tenure and not self._channels and quiet > UNHELD):
                 code, output = service.do_unlock("lease")
                 if code != 0:
-                    print(f"the resident engine did not start again (exit {code}): {output}", flush=True)
+                    with contextlib.suppress(OSError):
+                        disk.save(UNRESTORED, [code, output])
                 self._exit()
 
     def _exit(self) -> NoReturn:

@@ -18,6 +18,8 @@ from .wire import Command, Drained, Killer, Memory, Pulse, Refusal, Scan, Settin
 from .workshop import Workshop
 
 FIRST_BYTES = 1 << 16
+UNRESTORED = "../../unrestored"
+"""Says how the resident engine failed to start when a lease ended, until some controller hears of it."""
 
 
 class Service:
@@ -116,6 +118,11 @@ class Service:
         finally:
             self._lock.release()
 
+    def do_unrestored(self) -> object:
+        failure = disk.load(UNRESTORED)
+        disk.remove(UNRESTORED)
+        return failure
+
     def do_leave(self, forget: bool) -> None:
         """Exit once this is answered, as the only way to let go of an adopted resident engine."""
         self.leaving, self.forget = True, forget
@@ -167,7 +174,8 @@ class Service:
         if not os.path.isdir(path):
             return self._digests.sha256(path, os.stat(path), now) if os.path.isfile(path) else None
         digest = hashlib.sha256()
-        for name in sorted(name for name, _ in disk.walk(path)):
+        names = (os.path.join(root, name) for root, _, files in os.walk(path, followlinks=True) for name in files)
+        for name in sorted(os.path.relpath(name, path) for name in names):
             if os.path.isfile(file := os.path.join(path, name)):
                 digest.update(os.fsencode(f"{self._digests.sha256(file, os.stat(file), now)}  {name}\n"))
         return digest.hexdigest()

@@ -177,6 +177,7 @@ class Custody:
                     f"processes of an earlier run would not die on {name}: {', '.join(survivors)}"
                 )
             if name == self._head and (resident := self._plan.hosts.resident) and not self._plan.outline.attached:
+                await self._vacating.hear_of_failed_restart()
                 code, output = await hold.ask("evict", stop=_at_home(resident.stop), start=_at_home(resident.start))
                 if code != 0:
                     raise Halt(name, f"`resident.stop` {failure(code, output)}", "put that right")

@@ -7,7 +7,7 @@ from sparkqual.orchestrator.cluster.cluster import Session, connected
 from sparkqual.orchestrator.conduct.context import Context
 from sparkqual.orchestrator.conduct.handover import Handover, Kept
 from sparkqual.orchestrator.conduct.journal import Journal
-from sparkqual.orchestrator.conduct.salvage import unseen
+from sparkqual.orchestrator.conduct.salvage import fired_while_kept
 from sparkqual.orchestrator.conduct.tasks import together
 from sparkqual.orchestrator.conduct.vacating import Vacating
 from sparkqual.orchestrator.evidence.run import State
@@ -54,11 +54,10 @@ async def vacate(record: Record, number: int, handover: Handover) -> list[str]:
             for host in plan.hosts.nodes
             if host.name not in nodes
         ]
-        if kept := handover.kept:
-            earlier, facts = Plan.model_validate_json(record.plan(kept.run)), record.run(kept.run).facts
-            phrases = await unseen(earlier, facts, kept.launch, nodes)
-            news += [f"while run {kept.run} kept {kept.arm} up, {phrase}" for phrase in phrases]
+        if handover.kept:
+            news += await fired_while_kept(record, handover.kept, nodes)
         vacating = Vacating(nodes, plan.hosts, f"sparkqual, cleaning up after run {number}", news.append)
+        await vacating.hear_of_failed_restart()
         await vacating.unlock(owed=nodes, patient=False)
         await vacating.leave(forget=record.run(number).state is State.FINISHED)
     return news

@@ -1,6 +1,7 @@
 """Bringing an arm's nodes to a proven source and build, and back to them after any broken hold."""
 
 import asyncio
+import contextlib
 import time
 from collections import defaultdict
 from collections.abc import Collection
@@ -15,7 +16,7 @@ from sparkqual.orchestrator.conduct.inputs import disagreement, hash_inputs
 from sparkqual.orchestrator.conduct.tasks import together
 from sparkqual.orchestrator.evidence.build import Build, BuildStatus
 from sparkqual.orchestrator.evidence.outcome import Outcome
-from sparkqual.orchestrator.evidence.timeline import CONTROLLER, Job, Phase
+from sparkqual.orchestrator.evidence.timeline import CONTROLLER, Job, Phase, Role
 
 BUILDING = Work(Phase.BUILD)
 
@@ -52,6 +53,18 @@ class Preparation:
 
     def forget(self, name: str) -> None:
         self._latest.pop(name, None)
+
+    async def forget_disturbed(self) -> None:
+        """A check may have rebuilt an artifact or edited the source, and the engine must not be launched from that."""
+
+        async def look(build: Build) -> None:
+            hold = self._context.custody.hold(build.node)
+            with contextlib.suppress(Interrupted):
+                if hold and hold.intact and build.status.proven and not await self.still_holds(hold, build):
+                    self.forget(build.node)
+
+        if any(job.role is Role.CHECK for job in self._context.journal.of(Job, self._arm.name)):
+            await together(look(build) for build in list(self._latest.values()) if build.node != CONTROLLER)
 
     def record(self, build: Build) -> None:
         build = build.model_copy(update={"attempt": self._attempts.number, "at": time.time()})

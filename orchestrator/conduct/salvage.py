@@ -5,12 +5,14 @@ from collections.abc import Iterable, Mapping
 
 from sparkqual.orchestrator.agent.wire import Status
 from sparkqual.orchestrator.cluster.node import Node
+from sparkqual.orchestrator.conduct.handover import Kept
 from sparkqual.orchestrator.conduct.mirror import RANK_LIMIT, Mirror
 from sparkqual.orchestrator.conduct.watch import patterns_for
 from sparkqual.orchestrator.evidence.measurement import TripwireHits
 from sparkqual.orchestrator.evidence.run import AnyFact
-from sparkqual.orchestrator.evidence.timeline import Job, Role
+from sparkqual.orchestrator.evidence.timeline import Job, Note, Role
 from sparkqual.orchestrator.plan.plan import Plan
+from sparkqual.orchestrator.record.record import Record
 from sparkqual.orchestrator.record.writer import Writer
 
 LEASE_SKEW = 15.0
@@ -63,3 +65,15 @@ async def fetch_logs(writer: Writer, jobs: Iterable[Job], nodes: Mapping[str, No
     for job in jobs:
         size = (await nodes[job.node].ask("scan", log=job.id, offset=0, patterns={}))["until"]
         await Mirror(nodes[job.node], job.id, writer.log(job.log), writer.mask, RANK_LIMIT).finish(size)
+
+
+async def fired_while_kept(record: Record, kept: Kept, nodes: Mapping[str, Node]) -> list[str]:
+    """The run that kept the engine up is told too, so that nothing is reused from an engine that went on to fail."""
+    plan, run = Plan.model_validate_json(record.plan(kept.run)), record.run(kept.run)
+    # The line itself is left out: whoever asks may not have the secrets to mask it with.
+    phrases = [phrase.partition(": ")[0] for phrase in await unseen(plan, run.facts, kept.launch, nodes)]
+    told = {note.text for note in run.each(Note)}
+    for text in (f"while its engine was kept up, {phrase}" for phrase in phrases):
+        if text not in told:
+            record.add_afterword(kept.run, Note(arm=kept.arm, text=text, afterwards=True))
+    return [f"while run {kept.run} kept {kept.arm} up, {phrase}" for phrase in phrases]

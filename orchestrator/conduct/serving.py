@@ -68,6 +68,9 @@ class Serving:
                 raise GivenUp(Outcome.BLOCKED, f"the engine did not launch: {failed.reading.reason}")
             if self.launch and await self._fit(self.launch):
                 return self.launch
+            if self.launch:
+                with contextlib.suppress(Interrupted):
+                    await self.launch.settle(thorough=False)
             await self.tear_down()
             await self._launch()
 
@@ -245,6 +248,8 @@ class Serving:
         attempts, began = self._attempts, time.monotonic()
         try:
             attempts.allow(LAUNCHING)
+            if not self._unfinished:
+                await self._preparation.forget_disturbed()
             holds = await self._preparation.ready(attempts.nodes)
         except GivenUp as given_up:
             return await self._record(Reading(outcome=given_up.outcome, reason=given_up.reason), began)

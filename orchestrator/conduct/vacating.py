@@ -32,6 +32,11 @@ class Vacating:
         await each("unlock", [name for name in self._nodes if name == self._head])
         return await each("unlock", workers)
 
+    async def hear_of_failed_restart(self) -> None:
+        """A lease may have ended with nobody there to be told."""
+        if self._head in self._nodes and (failed := await self._nodes[self._head].ask("unrestored")):
+            self._shout(f"the resident engine was left DOWN as an earlier lease ended: its start {failure(*failed)}")
+
     async def leave(self, *, forget: bool) -> None:
         async def one(node: Node) -> None:
             with contextlib.suppress(Halt):

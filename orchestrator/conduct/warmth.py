@@ -9,7 +9,7 @@ from sparkqual.orchestrator.conduct.context import Context
 from sparkqual.orchestrator.conduct.handover import Kept
 from sparkqual.orchestrator.conduct.jobs import clear
 from sparkqual.orchestrator.conduct.preparation import Preparation
-from sparkqual.orchestrator.conduct.salvage import unseen
+from sparkqual.orchestrator.conduct.salvage import fired_while_kept
 from sparkqual.orchestrator.evidence.build import Build, BuildStatus
 from sparkqual.orchestrator.evidence.timeline import Note
 from sparkqual.orchestrator.plan.likeness import engine_difference
@@ -64,12 +64,11 @@ async def prolong(context: Context) -> Kept | None:
 
 async def _tell_of_hits(context: Context, kept: Kept) -> None:
     """A tripwire that fired while the engine was kept is held against any arm that is the same engine."""
-    earlier, facts = Plan.model_validate_json(context.record.plan(kept.run)), context.record.run(kept.run).facts
-    for phrase in await unseen(earlier, facts, kept.launch, context.custody.nodes):
+    for text in await fired_while_kept(context.record, kept, context.custody.nodes):
+        earlier = Plan.model_validate_json(context.record.plan(kept.run))
         twins = [
             arm.name for arm in context.plan.arms if not engine_difference(context.plan, arm.name, earlier, kept.arm)
         ]
-        text = f"while run {kept.run} kept {kept.arm} up, {phrase}"
         context.journal.add(Note(arm=twins[0] if twins else None, text=text, doubts=bool(twins)))
 
 

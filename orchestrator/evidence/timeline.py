@@ -130,6 +130,8 @@ class Note(Fact):
     arm: str | None = None
     text: str
     doubts: bool = False
+    afterwards: bool = False
+    """It was learnt after the run had ended. The verdict stands, but no later run may reuse the arm."""
 
 
 class ArmClosed(Fact):

@@ -22,7 +22,7 @@ class Choice:
 def choose(plan: Plan, earlier: Plan, run: Run, *, benchmarks: bool = False) -> list[Choice]:
     """A failure is taken over like a pass. Only what came to nothing known, or has changed, runs again."""
     judged = {arm.name: arm for arm in judge(run).arms}
-    doubted = {note.arm for note in run.each(Note) if note.doubts}
+    doubted = {note.arm for note in run.each(Note) if note.doubts or note.afterwards}
     choices: list[Choice] = []
     for arm in plan.outline.arms:
         obstacles = {}

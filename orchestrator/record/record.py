@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Annotated, NamedTuple
 
 from pydantic import ConfigDict, Field, TypeAdapter
-from sqlalchemy import delete, insert, or_, select, update
+from sqlalchemy import delete, func, insert, or_, select, update
 from sqlmodel import col
 
 from sparkqual.orchestrator.evidence.errors import BadInput, RecordError
 from sparkqual.orchestrator.evidence.outline import Outline
 from sparkqual.orchestrator.evidence.run import AnyFact, Run, State
 from sparkqual.orchestrator.evidence.samples import Sample
+from sparkqual.orchestrator.evidence.timeline import Note
 from sparkqual.orchestrator.record.database import Database
 from sparkqual.orchestrator.record.driver import DriverLock, driver_of
 from sparkqual.orchestrator.record.home import Home
@@ -185,6 +186,13 @@ class Record:
         unclaimed = update(RunRow).where(col(RunRow.id) == run, col(RunRow.handover) == handover)
         with self._database.writing() as connection:
             return bool(connection.execute(unclaimed, {"handover": None}).rowcount)
+
+    def add_afterword(self, run: int, note: Note) -> None:
+        """The one kind of fact that a run may gain after its end."""
+        with self._database.writing() as connection:
+            count = connection.scalar(select(func.count()).where(col(FactRow.run) == run))
+            row = {"run": run, "number": count, "kind": note.fact, "body": note.model_dump_json()}
+            connection.execute(insert(FactRow), row)
 
     def driver(self, run: int) -> int | None:
         return driver_of(self.home.run(run))

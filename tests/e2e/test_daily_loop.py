@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from sparkqual import api, recipes
+from sparkqual.orchestrator.conduct.stopping import stop
 from sparkqual.orchestrator.record.record import Record
 from tests.lab import free_port, until
 
@@ -200,6 +201,23 @@ def test_a_reused_checks_requests_are_replayed_whatever_became_of_another_checks
     with closing(Record()) as record:
         then, now = ({each.sha256 for each in record.requests(run) if each.check == "replay"} for run in (1, 2))
     assert then and now == then
+
+
+def test_an_engine_that_tripped_while_it_was_kept_is_never_reused(lab, recipe):
+    lab.qualify(recipe, selection=ONE_PROBE, keep_up=600)
+    with (lab.node_home(1) / "costs").open("a") as log:
+        log.write("VIOL\n")
+    until(lambda: any(b"VIOL" in log.read_bytes() for log in lab.node_home(1).glob(".sparkqual/sessions/*/jobs/*.log")))
+    assert "tripwire wire fired" in stop(Record(), None)[0]
+    assert lab.qualify(recipe, selection=ONE_PROBE, reuse=1).arm("candidate")["reused_from"] is None
+
+
+def test_a_resident_engine_that_did_not_come_back_at_the_deadline_is_told_of_next_time(lab, recipe):
+    cluster = {"resident": {"stop": "true", "start": "[ -e ~/mended ]"}}
+    lab.qualify(recipe, cluster=cluster, selection=ONE_PROBE, keep_up=1)
+    until((lab.node_home(1) / ".sparkqual/unrestored").exists)
+    (lab.node_home(1) / "mended").touch()
+    assert lab.qualify(recipe, cluster=cluster, selection={"checks": ["unit"]}).incidents == ["resident"]
 
 
 @pytest.mark.parametrize("change", ["source", "input"])

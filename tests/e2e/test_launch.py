@@ -55,6 +55,13 @@ def test_a_check_on_the_controller_reaches_the_engine_through_the_tunnel(lab):
     assert lab.qualify(spec)["verdict"] == "qualified"
 
 
+def test_the_engine_is_launched_from_the_proven_build_whatever_a_check_did_to_it(lab):
+    lab.write("src/value", "proven")
+    spec = recipe(run="[ $(cat app value) = provenproven ]", source="src", world=1)
+    spec["checks"] |= {"vandal": {"kind": "test", "runner": "exit", "run": "echo other | tee app value"}}
+    assert lab.qualify(spec | {"build": {"run": "cp value app", "artifacts": ["app"]}})["verdict"] == "qualified"
+
+
 CRASH = 'if [ -n "${BUG:-}" ]; then echo SemLock._rebuild failed; kill -ABRT $$; fi; ' + IDLE
 NEVER_READY = f'if [ -n "${{BUG:-}}" ]; then {IDLE}; fi; {SERVER}'
 
