@@ -109,7 +109,8 @@ def test_a_stall_too_short_to_be_a_silence_still_casts_doubt_on_a_failure(lab, r
 
 
 async def test_a_request_that_arrives_late_or_twice_does_nothing_more(tmp_path):
-    settings = {"workdir": str(tmp_path), "session": "s", "epoch": 1, "lease": 60, "floor": 0, "login": False}
+    settings = {"workdir": str(tmp_path), "node": "here", "session": "one", "epoch": 1}
+    settings |= {"lease": 60, "floor": 0, "login": False}
     old, new = await Channel.here(settings), await Channel.here(settings)
     stop, start = ({"run": run, "folder": ".", "env": {}, "secret": []} for run in ("true", "echo >> starts; false"))
     await new.ask("lock", None, {"path": str(tmp_path / "lock"), "holder": "test"})
