@@ -142,7 +142,8 @@ def _in_use(record: Record, runs: list[Footprint]) -> dict[int, str]:
         else:
             continue
         search = Plan.model_validate_json(record.plan(run.id)).bisection
-        needed = [kept and kept.run, handover and handover.options.reuse, *(search.earlier if search else ())]
+        reused = handover.options.reuse if handover else None
+        needed = [kept.run if kept else None, reused, *(search.earlier if search else ())]
         for number in filter(None, needed):
             spared.setdefault(number, f"is needed by run {run.id}")
     return {run.id: spared[run.id] for run in runs if run.id in spared}

@@ -131,7 +131,9 @@ def _account(search: "Search", *, quiet: bool) -> Iterator[str]:
 
     for commit, subject in () if quiet else search.commits.items():
         if trial := search.trials.get(commit):
-            told = "; ".join(filter(None, (trial.run and f"run {trial.run}", trial.mark != "good" and trial.reason)))
+            told = "; ".join(
+                filter(None, (f"run {trial.run}" * bool(trial.run), trial.reason * (trial.mark != "good")))
+            )
             yield f"{'→' if commit in search.suspects else ' '} {commit[:12]}  {trial.mark:7}  {subject[:50]} ({told})"
     yield from (f"warning: {warning}" for warning in search.warnings)
     yield conclusion(search)
