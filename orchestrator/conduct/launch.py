@@ -139,6 +139,7 @@ class Launch:
         """Stop watching, and leave the engine as it is."""
         await cancel(*self._tasks)
         self._tasks = []
+        self.watch.record()
 
     async def tear_down(self) -> dict[str, str]:
         """Returns, for each hold under which something is left, what that is."""

@@ -57,6 +57,9 @@ class Watch:
         self._tripwires = attempts.context.plan.recipe.tripwires
         self._mutex = asyncio.Lock()
         self._noted: set[str] = set()
+        self._known: set[object] = set()
+        self._gathered: dict[object, TripwireHits] = {}
+        self._news_at = self._recorded_at = 0.0
 
     def add(self, source: Source) -> None:
         earlier = self._attempts.context.journal.of(TripwireHits, self._attempts.arm)
@@ -90,11 +93,27 @@ class Watch:
                 await barrier(self._holds.values())
             for source, drained in seen:
                 self._advance(source, drained)
-            with self._attempts.context.journal.writer.atomically():
-                for hit in hits:
-                    self._attempts.context.journal.add(hit)
-            self.fatal_hits += [hit for hit in hits if self._tripwires[hit.name].fatal]
+            self._gather(hits, now=flush)
             return any(drained["more"] for _, drained in seen)
+
+    def record(self) -> None:
+        """All or none, since a resumed run reads each log on from its last recorded hit."""
+        hits, self._gathered, self._recorded_at = list(self._gathered.values()), {}, time.monotonic()
+        with self._attempts.context.journal.writer.atomically():
+            for hit in hits:
+                self._attempts.context.journal.add(hit)
+        self.fatal_hits += [hit for hit in hits if self._tripwires[hit.name].fatal]
+
+    def _gather(self, hits: Sequence[TripwireHits], *, now: bool) -> None:
+        """A first hit is recorded at once. More of the same are summed ever longer, or a soak would hold millions."""
+        for hit in hits:
+            key = hit.log, hit.name, hit.check, hit.repeat
+            self._gathered[key] = self._gathered[key].joined(hit) if key in self._gathered else hit
+            if key not in self._known:
+                self._known.add(key)
+                now, self._news_at = True, time.monotonic()
+        if self._gathered and (now or time.monotonic() - self._recorded_at > (self._recorded_at - self._news_at) / 20):
+            self.record()
 
     def mark(self) -> dict[str, int]:
         return {source.log: source.offset for source in self.sources}

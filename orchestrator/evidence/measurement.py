@@ -9,6 +9,7 @@ from sparkqual.orchestrator.evidence.outcome import Outcome
 from sparkqual.orchestrator.evidence.serving import Exchange, ServingDetail
 from sparkqual.orchestrator.evidence.testing import FindingsDetail, TestDetail
 
+MOST_SUSPECTS = 256
 Detail = Annotated[TestDetail | FindingsDetail | ServingDetail, Field(discriminator="kind")]
 
 
@@ -88,3 +89,13 @@ class TripwireHits(Fact):
     suspects: tuple[str, ...] = ()
     """The requests in flight."""
     reused_from: int | None = None
+
+    def joined(self, later: "TripwireHits") -> "TripwireHits":
+        """These hits and some that followed them, as one stretch."""
+        ranges = dict(self.ranges)
+        for group, (low, high) in later.ranges.items():
+            known = ranges.get(group, (low, high))
+            ranges[group] = min(known[0], low), max(known[1], high)
+        suspects = tuple(dict.fromkeys(self.suspects + later.suspects))[:MOST_SUSPECTS]
+        sums = {"count": self.count + later.count, "ranges": ranges, "suspects": suspects}
+        return self.model_copy(update=sums | {"at": later.at, "until": later.until})

@@ -30,7 +30,7 @@ _FACT: TypeAdapter[AnyFact] = TypeAdapter(AnyFact, config=_LAZY)
 _SAMPLE: TypeAdapter[Sample] = TypeAdapter(Annotated[Sample, Field(discriminator="fact")], config=_LAZY)
 _FOOTPRINTS = """
 SELECT id, state,
-    coalesce(ended, (SELECT json_extract(body, '$.at') FROM fact WHERE fact.run = run.id ORDER BY number DESC), started),
+    coalesce(ended, (SELECT json_extract(body, '$.at') FROM fact WHERE run = run.id ORDER BY number DESC), started),
     length(outline) + length(plan)
         + (SELECT coalesce(sum(length(body)), 0) FROM fact WHERE fact.run = run.id)
         + (SELECT coalesce(sum(length(body)), 0) FROM sample WHERE sample.run = run.id)

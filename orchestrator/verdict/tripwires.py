@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
+from functools import reduce
 
 from sparkqual.orchestrator.evidence.measurement import TripwireHits
 from sparkqual.orchestrator.evidence.outcome import Expect
@@ -17,25 +18,8 @@ def totals(hits: Iterable[TripwireHits], fatal: Container[str]) -> tuple[Tripwir
 
 
 def _total(hits: list[TripwireHits], fatal: bool) -> TripwireTotal:
-    ranges: dict[str, tuple[float, float]] = {}
-    for hit in hits:
-        for group, (low, high) in hit.ranges.items():
-            known = ranges.get(group, (low, high))
-            ranges[group] = min(known[0], low), max(known[1], high)
-    first = hits[0]
-    return TripwireTotal(
-        name=first.name,
-        node=first.node,
-        fatal=fatal,
-        count=sum(hit.count for hit in hits),
-        first=first.at,
-        last=hits[-1].at,
-        line=first.line,
-        log=first.log,
-        offset=first.offset,
-        ranges=ranges,
-        suspects=tuple(dict.fromkeys(name for hit in hits for name in hit.suspects)),
-    )
+    joined = reduce(TripwireHits.joined, hits).model_dump()
+    return TripwireTotal.model_validate(joined | {"fatal": fatal, "first": hits[0].at, "last": hits[-1].at})
 
 
 def unexpected(arm: ArmJudgement) -> Iterator[TripwireTotal]:
