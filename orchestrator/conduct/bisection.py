@@ -43,7 +43,7 @@ class Bisector:
     @classmethod
     def resume(cls, record: Record, number: int) -> "Bisector":
         """From any round of a search."""
-        plan = Plan.model_validate_json(record.plan(number))
+        plan = Plan.of_run(record, number)
         assert plan.bisection
         selection = Selection(nodes=plan.selection.nodes, settings=plan.selection.settings)
         where, store = Path(plan.hosts_folder), Store(record.home.sources)

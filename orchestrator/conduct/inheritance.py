@@ -21,7 +21,7 @@ _MACHINE = ("hostname", "kernel", "driver", "gpu", "os", "arch", "home")
 
 async def inherit(context: Context, number: int) -> None:
     plan, journal = context.plan, context.journal
-    run, earlier = context.record.run(number), Plan.model_validate_json(context.record.plan(number))
+    run, earlier = context.record.run(number), Plan.of_run(context.record, number)
     choices = choose(plan, earlier, run, benchmarks=context.options.reuse_benchmarks)
     # Rule 6: wherever a result is taken over, the arms that do run get the requests that it got.
     replayed = {

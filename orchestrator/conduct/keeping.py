@@ -33,7 +33,7 @@ async def inherit(record: Record, plan: Plan, own: Handover, journal: Journal) -
 def kept_up(record: Record) -> Iterator[tuple[int, str, Plan]]:
     for number, stored in sorted(record.handovers().items(), reverse=True):
         if Handover.model_validate_json(stored).kept and record.run(number).state is State.FINISHED:
-            yield number, stored, Plan.model_validate_json(record.plan(number))
+            yield number, stored, Plan.of_run(record, number)
 
 
 async def leave_serving(context: Context, kept: Kept) -> None:
@@ -45,7 +45,7 @@ async def leave_serving(context: Context, kept: Kept) -> None:
 
 async def vacate(record: Record, number: int, handover: Handover) -> list[str]:
     """End whatever a run left on its nodes. Returns what its owner should be told."""
-    plan = Plan.model_validate_json(record.plan(number))
+    plan = Plan.of_run(record, number)
     session = Session(handover.session, handover.epoch + 1)
     news: list[str] = []
     async with connected(plan.hosts, session, record.home.builtin_cluster, insist=False) as nodes:

@@ -141,7 +141,7 @@ def _in_use(record: Record, runs: list[Footprint]) -> dict[int, str]:
             spared[run.id] = "can be resumed"
         else:
             continue
-        search = Plan.model_validate_json(record.plan(run.id)).bisection
+        search = Plan.of_run(record, run.id).bisection
         reused = handover.options.reuse if handover else None
         needed = [kept.run if kept else None, reused, *(search.earlier if search else ())]
         for number in filter(None, needed):

@@ -63,7 +63,7 @@ class Conductor:
     def resume(cls, record: Record, number: int, wait: float | None = None) -> "Conductor":
         if (run := record.run(number)).state is State.FINISHED:
             raise BadInput(f"run {number} has finished: `sparkqual show {number}` gives its verdict")
-        plan = Plan.model_validate_json(record.plan(number))
+        plan = Plan.of_run(record, number)
         secrets = recall_secrets(plan)
         writer = record.take_over(number, Mask(secrets.values()))
         stored = record.handovers().get(number)

@@ -69,7 +69,7 @@ async def fetch_logs(writer: Writer, jobs: Iterable[Job], nodes: Mapping[str, No
 
 async def fired_while_kept(record: Record, kept: Kept, nodes: Mapping[str, Node]) -> list[str]:
     """The run that kept the engine up is told too, so that nothing is reused from an engine that went on to fail."""
-    plan, run = Plan.model_validate_json(record.plan(kept.run)), record.run(kept.run)
+    plan, run = Plan.of_run(record, kept.run), record.run(kept.run)
     # The line itself is left out: whoever asks may not have the secrets to mask it with.
     phrases = [phrase.partition(": ")[0] for phrase in await unseen(plan, run.facts, kept.launch, nodes)]
     told = {note.text for note in run.each(Note)}

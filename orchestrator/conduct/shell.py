@@ -66,7 +66,7 @@ class Seat:
 
 class Shell:
     def __init__(self, record: Record, seat: Seat, say: Callable[[str], None]) -> None:
-        self.plan = Plan.model_validate_json(record.plan(seat.run.id))
+        self.plan = Plan.of_run(record, seat.run.id)
         self._record, self._seat, self._say = record, seat, say
         self._secrets = recall_secrets(self.plan)
         self._homes = {machine.node: machine.home for machine in seat.run.each(Machine)}

@@ -69,7 +69,7 @@ def _stop_orphan(record: Record, number: int) -> list[str]:
 async def _end_local_jobs(record: Record, number: int, handover: Handover) -> None:
     """A check with `nodes: controller` outlives its controller too."""
     if (workdir := record.home.run(number) / CONTROLLER).exists():
-        hosts = Plan.model_validate_json(record.plan(number)).hosts
+        hosts = Plan.of_run(record, number).hosts
         node = controller_node(hosts, Session(CONTROLLER, handover.epoch + 1), workdir)
         await node.open()
         await node.ask("unlock")

@@ -65,7 +65,7 @@ async def prolong(context: Context) -> Kept | None:
 async def _tell_of_hits(context: Context, kept: Kept) -> None:
     """A tripwire that fired while the engine was kept is held against any arm that is the same engine."""
     for text in await fired_while_kept(context.record, kept, context.custody.nodes):
-        earlier = Plan.model_validate_json(context.record.plan(kept.run))
+        earlier = Plan.of_run(context.record, kept.run)
         twins = [
             arm.name for arm in context.plan.arms if not engine_difference(context.plan, arm.name, earlier, kept.arm)
         ]
@@ -81,7 +81,7 @@ async def _obstacle(attempts: Attempts, preparation: Preparation, kept: Kept) ->
         return "its time ran out, or a node rebooted"
     if context.plan.outline.arm(attempts.arm).rebuild or attempts.launch > 1:
         return "the arm asks for a fresh start"
-    earlier = Plan.model_validate_json(context.record.plan(kept.run))
+    earlier = Plan.of_run(context.record, kept.run)
     if difference := engine_difference(context.plan, attempts.arm, earlier, kept.arm):
         return difference
     builds = _builds(context, kept)

@@ -1,6 +1,6 @@
 """The frozen plan: all that a run needs, so that nothing later depends on the user's files staying put."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import JsonValue
 
@@ -8,6 +8,9 @@ from sparkqual.orchestrator.evidence.frozen import Frozen
 from sparkqual.orchestrator.evidence.outline import Outline
 from sparkqual.orchestrator.spec.hosts import Hosts
 from sparkqual.orchestrator.spec.recipe import Recipe
+
+if TYPE_CHECKING:
+    from sparkqual.orchestrator.record.record import Record
 
 
 class Selection(Frozen):
@@ -65,6 +68,11 @@ class Plan(Frozen):
     requests: dict[str, str] = {}
     """For each `requests` file as a check names it, the SHA-256 of its attachment."""
     bisection: Bisection | None = None
+
+    @classmethod
+    def of_run(cls, record: "Record", run: int) -> "Plan":
+        """The record keeps a plan as text, since it knows nothing of recipes."""
+        return cls.model_validate_json(record.plan(run))
 
     def arm(self, name: str) -> ArmPlan:
         return next(arm for arm in self.arms if arm.name == name)

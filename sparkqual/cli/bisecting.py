@@ -70,7 +70,7 @@ def resume_if_bisecting(run: int | None, wait: str | None, output: "Output") -> 
     from sparkqual.orchestrator.record.record import Record
 
     record = Record()
-    if Plan.model_validate_json(record.plan(number := record.run(run).id)).bisection:
+    if Plan.of_run(record, number := record.run(run).id).bisection:
         if output.tui:
             raise BadInput("a bisect is many runs: resume it with --detach, and then `sparkqual watch`")
         _drive(lambda record: Bisector.resume(record, number), wait, output)

@@ -73,9 +73,7 @@ def _cost(record: "Record", planned: "Plan", earlier: int | None, benchmarks: bo
 
     outline = planned.outline
     if earlier is not None:
-        choices = choose(
-            planned, Plan.model_validate_json(record.plan(earlier)), record.run(earlier), benchmarks=benchmarks
-        )
+        choices = choose(planned, Plan.of_run(record, earlier), record.run(earlier), benchmarks=benchmarks)
         yield f"from run {earlier}, if the nodes' kernel, driver and `inputs` are unchanged:"
         for each in choices:
             yield f"  {each.arm}, {each.check}: " + (

@@ -155,7 +155,7 @@ def _again(record: "Record", number: int | None) -> "Draft":
     from sparkqual.orchestrator.plan.planner import make_plan
     from sparkqual.orchestrator.source.store import Store
 
-    plan = Plan.model_validate_json(record.plan(record.run(number).id))
+    plan = Plan.of_run(record, record.run(number).id)
     return make_plan(plan.recipe_path, plan.hosts, Path(plan.hosts_folder), plan.selection, Store(record.home.sources))
 
 
