@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from enum import StrEnum
 
 from sparkqual.orchestrator.evidence.frozen import Frozen
+from sparkqual.orchestrator.evidence.phrases import some
 from sparkqual.orchestrator.evidence.run import Run
 from sparkqual.orchestrator.evidence.serving import BenchDetail, LaunchDetail, SoakDetail
 from sparkqual.orchestrator.evidence.timeline import Incident, Machine
@@ -68,7 +69,7 @@ def changes(before: Run, after: Run) -> Changes:
             topic, owner, name = key
             owners.setdefault((topic, name, old.get(key), new.get(key)), []).append(owner)
     found = [
-        Change(topic=topic, subject=": ".join(filter(None, (_some(whose), name))), before=was, after=now)
+        Change(topic=topic, subject=": ".join(filter(None, (some(list(whose), 4), name))), before=was, after=now)
         for (topic, name, was, now), whose in owners.items()
     ]
     return Changes(
@@ -85,15 +86,10 @@ def _names(run: Run) -> set[tuple[str, str]]:
     return {("arm", arm.name) for arm in run.outline.arms} | {("check", check.name) for check in run.outline.checks}
 
 
-def _some(names: Iterable[str], most: int = 4) -> str:
-    names = list(names)
-    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
-
-
 def _traits(run: Run, arms: Iterable[ArmJudgement], shared: set[tuple[str, str]]) -> Iterator[Trait]:
     outline = run.outline
     yield Topic.RESULTS, "", "state", run.state
-    yield Topic.RESULTS, "", "incidents", _some(sorted(incident.kind for incident in run.each(Incident)))
+    yield Topic.RESULTS, "", "incidents", some(sorted(incident.kind for incident in run.each(Incident)), 4)
     for arm in arms:
         for result in arm.results:
             yield Topic.RESULTS, arm.name, result.check, _result(result)
@@ -160,7 +156,7 @@ def _result(result: Result) -> str:
         return "not run"
     cases = result.reading.cases if result.reading and result.kind in ("test", "probe") else None
     standing = "" if result.met or not result.gates else " (undecided)" if result.met is None else " (contradicted)"
-    failed = f": {_some(result.failed, 8)}" if result.failed else ""
+    failed = f": {some(result.failed, 8)}" if result.failed else ""
     return f"{result.outcome}{standing}" + (f", {cases} ran" if cases else "") + failed
 
 

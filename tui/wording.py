@@ -78,10 +78,6 @@ def date(at: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M", time.localtime(at))
 
 
-def some(names: Sequence[str], most: int = 2) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
-
-
 def sparkline(values: Sequence[float | None], width: int, top: float | None = None) -> str:
     """The latest values, from zero up to `top` or their greatest. An unknown is a gap."""
     shown = values[-width:] if width > 0 else []

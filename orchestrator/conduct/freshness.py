@@ -4,6 +4,10 @@ from collections.abc import Mapping, Sequence
 
 from sparkqual.orchestrator.agent.wire import Opening, Stat
 from sparkqual.orchestrator.evidence.build import Artifact, BuildStatus
+from sparkqual.orchestrator.evidence.phrases import some
+
+NAMED = 3
+"""How many paths or lines a reason spells out."""
 
 
 def weigh_files(opening: Opening, files: Mapping[str, Stat]) -> tuple[Artifact, ...]:
@@ -26,15 +30,11 @@ def assess(
 ) -> tuple[BuildStatus, str]:
     """`verified` holds the hashes from the last verified build in the same folder."""
     if missing:
-        return BuildStatus.FAILED, f"the build exited 0, but made no {_listed(missing)}"
+        return BuildStatus.FAILED, f"the build exited 0, but made no {some(missing, NAMED)}"
     if not any(artifact.relinked for artifact in artifacts):
-        return BuildStatus.STALE, f"the mtime of {_listed([each.path for each in artifacts])} did not advance"
+        return BuildStatus.STALE, f"the mtime of {some([each.path for each in artifacts], NAMED)} did not advance"
     if strays := [each.path for each in artifacts if not each.relinked and verified.get(each.path) != each.sha256]:
-        return BuildStatus.STALE, f"{_listed(strays)} was not rebuilt, and is not what the last verified build made"
+        return BuildStatus.STALE, f"{some(strays, NAMED)} was not rebuilt, and is not what the last verified build made"
     if unlogged:
-        return BuildStatus.UNCONFIRMED, f"the build's log lacks {_listed([repr(line) for line in unlogged])}"
+        return BuildStatus.UNCONFIRMED, f"the build's log lacks {some([repr(line) for line in unlogged], NAMED)}"
     return BuildStatus.VERIFIED, ""
-
-
-def _listed(names: Sequence[str]) -> str:
-    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from sparkqual.orchestrator.evidence.outcome import LAUNCH, Expectation
 from sparkqual.orchestrator.evidence.outline import ArmOutline
+from sparkqual.orchestrator.evidence.phrases import some
 from sparkqual.orchestrator.plan.plan import Plan
 from sparkqual.orchestrator.plan.scope import scope_for
 from sparkqual.orchestrator.plan.scripts import Script, scripts_of
@@ -54,8 +55,7 @@ def _source(arm: ArmOutline) -> Iterator[str]:
     yield from (f"patch: {patch.name} (sha256 {patch.sha256[:12]})" for patch in arm.patches)
     yield from (f"change: {change}" for change in arm.changes)
     if files := arm.changed_files:
-        more = f" and {len(files) - _MOST_FILES} more" if len(files) > _MOST_FILES else ""
-        yield f"changed files: {', '.join(files[:_MOST_FILES])}{more}"
+        yield f"changed files: {some(files, _MOST_FILES)}"
     if arm.rebuild:
         yield "rebuilt even if a verified build exists"
 

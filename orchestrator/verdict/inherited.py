@@ -9,10 +9,12 @@ from itertools import product
 from sparkqual.orchestrator.evidence.measurement import Reading
 from sparkqual.orchestrator.evidence.outcome import Outcome
 from sparkqual.orchestrator.evidence.outline import CheckOutline
+from sparkqual.orchestrator.evidence.phrases import some
 from sparkqual.orchestrator.evidence.testing import TestDetail
 from sparkqual.orchestrator.verdict.comparison import Comparison
 from sparkqual.orchestrator.verdict.flakiness import fix_shown
 
+_NAMED = 5
 _LINE = re.compile(r" \(line \d+\)")
 """Rust names a documentation test by its line, which any edit above it moves."""
 Failure = tuple[str, str]
@@ -81,13 +83,15 @@ def compare(check: CheckOutline, readings: Sequence[Reading], reference: Sequenc
     if (new or nameless) and their_nameless:
         return result(Outcome.INCOMPLETE, f"its failures cannot be matched with those of {other}: {their_nameless}")
     if new:
-        return result(Outcome.FAILED, f"new since {other}: {_some(new)}", failed=new)
+        return result(Outcome.FAILED, f"new since {other}: {some(new, _NAMED)}", failed=new)
     if nameless:
         return result(Outcome.FAILED, f"new since {other}: {nameless}")
     if why := _first(each.unfinished for each in ours):
         return result(Outcome.INCOMPLETE, f"it did not finish, so more may fail than on {other}: {why}")
     if missing := _missing(ours, theirs):
-        return result(Outcome.INCOMPLETE, f"passed on {other}, but did not run: {_some(missing)}", missing=missing)
+        return result(
+            Outcome.INCOMPLETE, f"passed on {other}, but did not run: {some(missing, _NAMED)}", missing=missing
+        )
     if why := _first(_shortfall(*pair, other) for pair in product(_distinct(ours), _distinct(theirs))):
         return result(Outcome.INCOMPLETE, why)
     if all(each.all_failed for each in ours):
@@ -96,7 +100,7 @@ def compare(check: CheckOutline, readings: Sequence[Reading], reference: Sequenc
     still = set(map(_key, ours_failed))
     fixed = tuple(name for name in theirs_failed if _key(name) not in still)
     if inherited:
-        reason = f"no new failure; {len(inherited)} inherited from {other}: {_some(inherited)}"
+        reason = f"no new failure; {len(inherited)} inherited from {other}: {some(inherited, _NAMED)}"
     else:
         reason = readings[0].reason
     return result(Outcome.PASSED, reason, fixed=fixed)
@@ -156,7 +160,3 @@ def _union(groups: Iterable[Iterable[str]]) -> tuple[str, ...]:
 
 def _first(reasons: Iterable[str]) -> str:
     return next(filter(None, reasons), "")
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 
 from rich.text import Text
 
+from sparkqual.orchestrator.evidence.phrases import some
 from sparkqual.orchestrator.evidence.run import Run, State
 from sparkqual.orchestrator.evidence.timeline import Phase
 from sparkqual.orchestrator.verdict.judgement import Judgement, TripwireTotal, Verdict
@@ -11,7 +12,7 @@ from sparkqual.orchestrator.verdict.tripwires import unexpected
 from sparkqual.reports.figures import counted
 from sparkqual.tui.panels.matrix import settled
 from sparkqual.tui.snapshot import Activity, Snapshot
-from sparkqual.tui.wording import BAD, BUSY, DOUBT, FAINT, GOOD, date, fitted, line, some, span
+from sparkqual.tui.wording import BAD, BUSY, DOUBT, FAINT, GOOD, date, fitted, line, span
 
 LATE = 10
 """Seconds past its usual end, from which a step is called late."""
@@ -137,8 +138,8 @@ def tripwires(snapshot: Snapshot, width: int) -> list[Text]:
     for (gravity, name), group in sorted(hits.items()):
         heading, style = _TRIPPED[gravity]
         count = counted(sum(total.count for _, total in group), "hit")
-        arms = some(list(dict.fromkeys(arm for arm, _ in group)))
-        nodes = some(list(dict.fromkeys(total.node for _, total in group)))
+        arms = some(list(dict.fromkeys(arm for arm, _ in group)), 2)
+        nodes = some(list(dict.fromkeys(total.node for _, total in group)), 2)
         bars.append((f" {heading} {name}: {count} in {arms}, on {nodes}", style))
     if len(bars) > 3:
         bars[2:] = [(f" ▲ {len(bars) - 2} more tripwires are in the timeline", bars[2][1])]

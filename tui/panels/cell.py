@@ -7,6 +7,7 @@ from rich.text import Text
 
 from sparkqual.orchestrator.evidence.measurement import CaseResult
 from sparkqual.orchestrator.evidence.outcome import Expectation, Outcome
+from sparkqual.orchestrator.evidence.phrases import some
 from sparkqual.orchestrator.evidence.testing import TestDetail
 from sparkqual.orchestrator.evidence.timeline import Role
 from sparkqual.orchestrator.verdict.judgement import Result
@@ -15,7 +16,7 @@ from sparkqual.tui.panels import figures, proof
 from sparkqual.tui.panels.matrix import caption, settled
 from sparkqual.tui.panels.sections import pairs, section
 from sparkqual.tui.snapshot import Cell, Snapshot
-from sparkqual.tui.wording import BAD, DOUBT, FAINT, GOOD, line, prose, some
+from sparkqual.tui.wording import BAD, DOUBT, FAINT, GOOD, line, prose
 
 
 def document(snapshot: Snapshot, cell: Cell) -> RenderableType:
