@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 import typer
 
+from sparkqual.cli.colours import painted
 from sparkqual.orchestrator.evidence.build import Build
 from sparkqual.orchestrator.evidence.run import Run, State
 from sparkqual.orchestrator.evidence.timeline import Incident
 from sparkqual.orchestrator.verdict.judgement import ArmJudgement, Judgement, Result, Verdict
 
-_COLOURS = {Verdict.QUALIFIED: "green", Verdict.REJECTED: "red", Verdict.INCONCLUSIVE: "yellow"}
 _MARKS = {True: ("✓", "green"), False: ("✗", "red"), None: ("?", "yellow")}
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 MAILED = 8
@@ -29,7 +29,7 @@ def span(seconds: float) -> str:
 
 
 def headline(run: Run, judgement: Judgement) -> str:
-    verdict = typer.style(judgement.verdict, fg=_COLOURS[judgement.verdict], bold=True)
+    verdict = painted(judgement.verdict, bold=True)
     remarks = ["partial"] * judgement.partial + [run.state.value] * (run.state is not State.FINISHED)
     took = f" in {span(run.ended - run.started)}" if run.ended else ""
     aside = f" ({', '.join(remarks)})" if remarks else ""

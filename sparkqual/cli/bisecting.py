@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 import typer
 
 from sparkqual.cli import detach, options
-from sparkqual.cli.running import Notify, Report
 from sparkqual.cli.status import Status
 from sparkqual.orchestrator.evidence.errors import BadInput
 
@@ -33,8 +32,8 @@ def bisect(
     nodes: options.Nodes = None,
     settings: options.Settings = None,
     wait: options.Wait = None,
-    report: Report = None,
-    notify: Notify = None,
+    report: options.Report = None,
+    notify: options.Notify = None,
     as_json: options.AsJson = False,
     detached: Annotated[bool, typer.Option("--detach", help="Search in the background.")] = False,
 ) -> None:

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from sparkqual.cli import options
+from sparkqual.cli.colours import painted
 from sparkqual.orchestrator.evidence.errors import BadInput, Problem
 
 if TYPE_CHECKING:
     from sparkqual.reports.changes import Changes
     from sparkqual.reports.history import Entry, Trend
 
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-_COLOURS = {"qualified": "green", "rejected": "red", "inconclusive": "yellow"}
 _MARKS = {"qualified": "✓", "rejected": "✗", "inconclusive": "?"}
 _STYLE = re.compile(r"\x1b\[\d*m")
 _AGES = {"m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
@@ -34,7 +34,7 @@ def runs(
     until: Annotated[str | None, typer.Option(metavar="WHEN", help="Up to then. A date counts in full.")] = None,
     limit: Annotated[int, typer.Option("--limit", "-n", min=1, max=10**6, help="How many to list.")] = 20,
     trend: Annotated[bool, typer.Option("--trend", help="Show when a recipe went red, and what changed.")] = False,
-    as_json: AsJson = False,
+    as_json: options.AsJson = False,
 ) -> None:
     """List runs, newest first.
 
@@ -68,7 +68,7 @@ def runs(
 def compare(
     before: Annotated[int, typer.Argument(metavar="RUN", help="The earlier run.")],
     after: Annotated[int | None, typer.Argument(metavar="RUN", help="The later run. The latest, by default.")] = None,
-    as_json: AsJson = False,
+    as_json: options.AsJson = False,
 ) -> None:
     """Show what changed between two runs: results, source, inputs, settings and environment.
 
@@ -82,7 +82,7 @@ def compare(
     found = changes(record.run(before), record.run(after))
     if as_json:
         return typer.echo(found.model_dump_json(indent=2))
-    verdicts = _painted(found.verdict_before), _painted(found.verdict_after)
+    verdicts = painted(found.verdict_before), painted(found.verdict_after)
     typer.echo(f"Run {found.before} ({verdicts[0]}) → run {found.after} ({verdicts[1]})")
     return _print_changes(found)
 
@@ -107,7 +107,7 @@ def _print_runs(entries: Sequence["Entry"]) -> None:
         return
     rows = [("RUN", "STARTED", "TOOK", "RECIPE", "VERDICT", "")]
     for entry in entries:
-        status = _painted(entry.verdict) if entry.state == "finished" else entry.state
+        status = painted(entry.verdict) if entry.state == "finished" else entry.state
         notes = [
             "partial" * entry.partial,
             counted(entry.incidents, "incident") * bool(entry.incidents),
@@ -133,7 +133,7 @@ def _print_trend(trend: "Trend") -> None:
     if not trend.runs:
         return _print_runs(())
     first, last, green, red = trend.runs[0], trend.runs[-1], trend.last_green, trend.first_red
-    marks = "".join(_painted(each.verdict, _mark(each)) for each in trend.runs)
+    marks = "".join(painted(each.verdict, _mark(each)) for each in trend.runs)
     typer.echo(f"{last.recipe}  {_local(first.started)}  {marks}  {_local(last.started)}\n")
     typer.echo(f"Last green: run {green.run}, {_local(green.started)}" if green else "No run has qualified in full.")
     if red:
@@ -169,10 +169,6 @@ def _print_columns(rows: Iterable[Sequence[str]]) -> None:
     for row in table:
         padded = (cell + " " * (width - length) for (cell, length), width in zip(row, widths, strict=True))
         typer.echo("  ".join(padded).rstrip())
-
-
-def _painted(verdict: str, text: str = "") -> str:
-    return typer.style(text or verdict, fg=_COLOURS[verdict])
 
 
 def _safe(text: str, longest: int = 160) -> str:

@@ -1,5 +1,6 @@
 """The arguments that several commands share."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -31,6 +32,11 @@ Reuse = Annotated[
 ReuseBenchmarks = Annotated[bool, typer.Option("--reuse-benchmarks", help="With --reuse, take speeds over too.")]
 Wait = Annotated[str | None, typer.Option(metavar="DURATION", help="Queue this long for a busy cluster.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Report = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the Markdown report here.")]
+Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print nothing for a qualified run without incidents.")]
+Tui = Annotated[bool, typer.Option("--tui", help="Run in the background, and watch.")]
+Detach = Annotated[bool, typer.Option("--detach", help="Run in the background, and print the run's number.")]
+Notify = Annotated[str | None, typer.Option(metavar="COMMAND", help="Gets the JSON on its stdin, at the end.")]
 
 
 def draft(

@@ -15,12 +15,6 @@ if TYPE_CHECKING:
     from sparkqual.orchestrator.plan.planner import Draft
     from sparkqual.orchestrator.record.record import Record
 
-Report = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the Markdown report here.")]
-Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print nothing for a qualified run without incidents.")]
-Tui = Annotated[bool, typer.Option("--tui", help="Run in the background, and watch.")]
-Detach = Annotated[bool, typer.Option("--detach", help="Run in the background, and print the run's number.")]
-Notify = Annotated[str | None, typer.Option(metavar="COMMAND", help="Gets the JSON on its stdin, at the end.")]
-
 
 def run(
     recipe: Annotated[
@@ -45,12 +39,12 @@ def run(
     ] = False,
     fail_fast: Annotated[bool, typer.Option("--fail-fast", help="Stop at the first contradiction.")] = False,
     wait: options.Wait = None,
-    report: Report = None,
-    notify: Notify = None,
+    report: options.Report = None,
+    notify: options.Notify = None,
     as_json: options.AsJson = False,
-    quiet: Quiet = False,
-    tui: Tui = False,
-    detach: Detach = False,
+    quiet: options.Quiet = False,
+    tui: options.Tui = False,
+    detach: options.Detach = False,
 ) -> None:
     """Run a recipe's arms, and exit with the verdict.
 
@@ -88,11 +82,11 @@ def run(
 
 def demo(
     name: Annotated[Literal["tour", "mutants", "repair", "soak"], typer.Argument(help="Which demo.")] = "tour",
-    report: Report = None,
+    report: options.Report = None,
     as_json: options.AsJson = False,
-    quiet: Quiet = False,
-    tui: Tui = False,
-    detach: Detach = False,
+    quiet: options.Quiet = False,
+    tui: options.Tui = False,
+    detach: options.Detach = False,
 ) -> None:
     """Qualify a fix to a toy engine, on four built-in nodes. Needs no cluster.
 
@@ -119,12 +113,12 @@ def demo(
 def resume(
     run: options.RunNumber = None,
     wait: options.Wait = None,
-    report: Report = None,
-    notify: Notify = None,
+    report: options.Report = None,
+    notify: options.Notify = None,
     as_json: options.AsJson = False,
-    quiet: Quiet = False,
-    tui: Tui = False,
-    detach: Detach = False,
+    quiet: options.Quiet = False,
+    tui: options.Tui = False,
+    detach: options.Detach = False,
 ) -> None:
     """Carry on with a run or a bisect whose controller died. Nothing that finished is repeated."""
     from sparkqual.cli.bisecting import resume_if_bisecting
