@@ -15,7 +15,8 @@ from sparkqual.orchestrator.conduct.handover import Handover
 from sparkqual.orchestrator.conduct.vacating import while_answering
 from sparkqual.orchestrator.evidence.run import State
 from sparkqual.orchestrator.plan.plan import Plan
-from sparkqual.orchestrator.record.record import Footprint, Record
+from sparkqual.orchestrator.record.footprint import Footprint
+from sparkqual.orchestrator.record.record import Record
 from sparkqual.orchestrator.source.store import Store
 from sparkqual.orchestrator.spec.hosts import Hosts
 

@@ -18,6 +18,7 @@ from sparkqual.orchestrator.evidence.samples import Sample
 from sparkqual.orchestrator.evidence.timeline import Note
 from sparkqual.orchestrator.record.database import Database
 from sparkqual.orchestrator.record.driver import DriverLock, driver_of
+from sparkqual.orchestrator.record.footprint import Footprint, read_footprints
 from sparkqual.orchestrator.record.home import Home
 from sparkqual.orchestrator.record.masking import Mask
 from sparkqual.orchestrator.record.tables import AttachmentRow, BlobRow, FactRow, RunRow, SampleRow
@@ -28,17 +29,6 @@ from sparkqual.orchestrator.verdict.judgement import Verdict
 _LAZY = ConfigDict(defer_build=True)
 _FACT: TypeAdapter[AnyFact] = TypeAdapter(AnyFact, config=_LAZY)
 _SAMPLE: TypeAdapter[Sample] = TypeAdapter(Annotated[Sample, Field(discriminator="fact")], config=_LAZY)
-_FOOTPRINTS = """
-SELECT id, state,
-    coalesce(ended, (SELECT json_extract(body, '$.at') FROM fact WHERE run = run.id ORDER BY number DESC), started),
-    length(outline) + length(plan)
-        + (SELECT coalesce(sum(length(body)), 0) FROM fact WHERE fact.run = run.id)
-        + (SELECT coalesce(sum(length(body)), 0) FROM sample WHERE sample.run = run.id)
-        + (SELECT coalesce(sum(length(deflated) / (SELECT count(*) FROM attachment WHERE sha256 = blob.sha256)), 0)
-            FROM attachment JOIN blob USING (sha256) WHERE attachment.run = run.id),
-    (SELECT group_concat(json_extract(value, '$.tree'), ' ') FROM json_each(outline, '$.arms'))
-FROM run ORDER BY id
-"""
 
 
 class StoredRequest(NamedTuple):
@@ -46,16 +36,6 @@ class StoredRequest(NamedTuple):
     name: str
     sha256: str
     private: bool
-
-
-class Footprint(NamedTuple):
-    id: int
-    state: State
-    active: float
-    """When it last showed life."""
-    size: int
-    """About how many bytes it takes in the database. A file that runs share is counted in shares."""
-    trees: frozenset[str]
 
 
 class Record:
@@ -222,8 +202,7 @@ class Record:
     def footprints(self) -> list[Footprint]:
         """Oldest first."""
         with self._database.reading() as connection:
-            rows = connection.exec_driver_sql(_FOOTPRINTS).all()
-        return [Footprint(row[0], State(row[1]), row[2], row[3], frozenset((row[4] or "").split())) for row in rows]
+            return read_footprints(connection)
 
     def forget(self, numbers: list[int]) -> None:
         with self._database.writing() as connection:
