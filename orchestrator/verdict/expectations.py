@@ -23,7 +23,7 @@ def weigh(arm: ArmOutline, check: CheckOutline, column: Column) -> Result:
         case Expect.PASS:
             return _expected_to_pass(arm, check, result, column)
         case Expect.FAIL:
-            return _expected_to_fail(arm, check, result, column)
+            return _expected_to_fail(arm, result, column)
 
 
 def _expected_to_pass(arm: ArmOutline, check: CheckOutline, result: Result, column: Column) -> Result:
@@ -49,7 +49,7 @@ def _expected_to_pass(arm: ArmOutline, check: CheckOutline, result: Result, colu
     return result.but(met=True, remark="; ".join(remarks))
 
 
-def _expected_to_fail(arm: ArmOutline, check: CheckOutline, result: Result, column: Column) -> Result:
+def _expected_to_fail(arm: ArmOutline, result: Result, column: Column) -> Result:
     parent = column.get(arm.parent) if arm.parent else None
     mutant = parent is not None and parent.expected.outcome is Expect.PASS
     if result.outcome is Outcome.PASSED:
