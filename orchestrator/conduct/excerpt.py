@@ -3,10 +3,12 @@
 import re
 from pathlib import Path
 
+from sparkqual.orchestrator.agent import scanner
+
 TAIL = 1 << 16
 WIDTH = 240
 _TROUBLE = re.compile(r"error|fail|fatal|abort|panic|assert|exception|segfault|signal|killed|denied", re.IGNORECASE)
-_ESCAPES = re.compile(r"\x1b(?:\[[0-9;:?]*[ -/]*[@-~]|[()][A-Z0-9])")
+_ESCAPES = re.compile(scanner.ESCAPES.pattern.decode())
 
 
 def tail(path: Path) -> bytes:
