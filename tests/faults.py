@@ -92,6 +92,15 @@ def locked(lab):
     return [node for node in NODES if _is_held(lab.node_home(node) / "gpu.lock")]
 
 
+def head_locked(lab):
+    with (lab.node_home(1) / "gpu.lock").open() as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False
+
+
 def running(lab):
     """The id and command line of each process on the nodes, but for their own sshd."""
     if not lab.rig:

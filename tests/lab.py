@@ -37,6 +37,12 @@ def free_port():
         return server.getsockname()[1]
 
 
+def git(folder, *words):
+    """As a person whom the machine's own settings need not know."""
+    settings = ["-c", "user.name=t", "-c", "user.email=t@example.com", "-c", "commit.gpgsign=false"]
+    return subprocess.check_output(["git", "-C", folder, *settings, *words], text=True)
+
+
 class Summary(dict):
     """A run's JSON, with ways into it."""
 

@@ -3,7 +3,6 @@
 import re
 import shlex
 import shutil
-import subprocess
 from pathlib import Path
 
 import jsonschema
@@ -14,7 +13,7 @@ import yaml
 from sparkqual import api, recipes
 from sparkqual.cli import app
 from sparkqual.orchestrator.spec.schema import json_schema
-from tests.lab import free_port
+from tests.lab import free_port, git
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -66,20 +65,15 @@ def test_recipes_and_their_parts_fit_the_schema(page):
             )
 
 
-def git(lab, *arguments):
-    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
-    return subprocess.check_output(["git", *identity, *arguments], cwd=lab.folder, text=True)
-
-
 def test_the_readmes_recipe_plans_four_ranks_and_a_mutant(lab):
     lab.write("src/align.c", "old\n")
     lab.write("tests/align.c", "old\n")
-    git(lab, "init", "-qb", "main")
-    git(lab, "add", ".")
-    git(lab, "commit", "-qm", "Start")
+    git(lab.folder, "init", "-qb", "main")
+    git(lab.folder, "add", ".")
+    git(lab.folder, "commit", "-qm", "Start")
     lab.write("src/align.c", "new\n")
     lab.write("tests/align.c", "new\n")
-    lab.write("fix.patch", git(lab, "diff"))
+    lab.write("fix.patch", git(lab.folder, "diff"))
     (text,) = blocks(ROOT / "README.md", "yaml")
     outline = api.load(lab.write("recipe.yaml", text), ROOT / "hosts.example.yaml").plan.outline
     assert ([arm.name for arm in outline.arms], len(outline.nodes)) == (
@@ -96,9 +90,9 @@ def walk(lab, page):
 
 def test_getting_started_ends_in_a_qualified_report(lab):
     lab.write("slots.py", "def slot(n): return n\n")
-    git(lab, "init", "-qb", "main")
-    git(lab, "add", ".")
-    git(lab, "commit", "-qm", "Start")
+    git(lab.folder, "init", "-qb", "main")
+    git(lab.folder, "add", ".")
+    git(lab.folder, "commit", "-qm", "Start")
     lab.write("slots.py", "def slot(n): return n % 8\n")
     case = "class Slots(unittest.TestCase):\n    def test_wraps(self): self.assertEqual(slots.slot(9), 1)\n"
     lab.write("test_slots.py", f"import unittest, slots\n{case}")

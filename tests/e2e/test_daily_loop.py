@@ -1,7 +1,6 @@
 """Never paying twice for a build or a launch, and never at the price of the evidence."""
 
 import copy
-import fcntl
 import shutil
 import sqlite3
 from contextlib import closing
@@ -12,6 +11,7 @@ import pytest
 from sparkqual import api, recipes
 from sparkqual.orchestrator.conduct.stopping import stop
 from sparkqual.orchestrator.record.record import Record
+from tests.faults import head_locked
 from tests.lab import free_port, until
 
 TOUR = Path(recipes.__file__).with_name("tour")
@@ -53,15 +53,6 @@ def costs(lab):
 
 def serving(lab):
     return any("toy.pyz" in line for line in lab.processes())
-
-
-def locked(lab):
-    with (lab.node_home(1) / "gpu.lock").open() as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return True
-    return False
 
 
 def test_a_change_to_the_candidate_costs_one_build_and_one_launch(lab, recipe):
@@ -143,12 +134,12 @@ ONE_PROBE = {"arms": ["candidate"], "checks": ["replay"], "cases": ["1027"]}
 def test_a_kept_engine_answers_the_next_probe_with_no_build_and_no_launch(lab, recipe):
     lab.qualify(recipe, keep_up=600)
     costs(lab)
-    assert serving(lab) and locked(lab)
+    assert serving(lab) and head_locked(lab)
     result = lab.qualify(recipe, selection=ONE_PROBE, keep_up=600)
     assert (costs(lab), result["verdict"], result["partial"]) == ([], "qualified", True)
     assert result.check("launch", "candidate")["detail"]["warm_from"] == 1
     assert "kept up is stopped" in lab.cli("stop").stdout
-    assert not serving(lab) and not locked(lab)
+    assert not serving(lab) and not head_locked(lab)
 
 
 @pytest.mark.parametrize(("alive", "verdict"), [(True, "rejected"), (False, "inconclusive")])
@@ -227,14 +218,14 @@ def test_a_run_that_needs_another_engine_ends_the_kept_one(lab, recipe, change):
     lab.write("engine/new.txt" if change == "source" else "model", "changed")
     result = lab.qualify(recipe, selection=ONE_PROBE)
     assert (costs(lab), result["verdict"]) == (["build", "launch"], "qualified")
-    assert not serving(lab) and not locked(lab)
+    assert not serving(lab) and not head_locked(lab)
 
 
 def test_the_resident_engine_stays_down_while_ours_is_kept_and_is_back_at_the_deadline(lab, recipe):
     cluster = {"resident": {"stop": "echo down >> ~/resident", "start": "echo up >> ~/resident"}}
     lab.qualify(recipe, cluster=cluster, selection=ONE_PROBE, keep_up=600)
     lab.qualify(recipe, cluster=cluster, selection=ONE_PROBE, keep_up=1)
-    until(lambda: not locked(lab))
+    until(lambda: not head_locked(lab))
     assert (lab.node_home(1) / "resident").read_text().split() == ["down", "up"]
     assert not serving(lab)
     assert lab.qualify(recipe, cluster=cluster, selection=ONE_PROBE)["verdict"] == "qualified"
@@ -244,7 +235,7 @@ def test_a_failed_launch_is_left_in_place_to_inspect(lab, recipe):
     broken = copy.deepcopy(recipe)
     broken["serve"] |= {"ready": "/nowhere", "timeout": "1s"}
     assert lab.qualify(broken, selection=ONE_PROBE, keep_up=600)["verdict"] == "inconclusive"
-    assert serving(lab) and locked(lab)
+    assert serving(lab) and head_locked(lab)
     assert lab.qualify(recipe, selection=ONE_PROBE)["verdict"] == "qualified"
 
 
@@ -269,7 +260,7 @@ def test_fail_fast_stops_at_the_first_contradiction(lab, recipe):
     del recipe["arms"]["baseline"]["expect"]
     result = lab.qualify(recipe, fail_fast=True)
     assert (result["verdict"], result["state"], costs(lab)) == ("rejected", "finished", ["build", "unit", "launch"])
-    assert not serving(lab) and not locked(lab)
+    assert not serving(lab) and not head_locked(lab)
 
 
 def test_four_one_node_runs_go_side_by_side(lab):

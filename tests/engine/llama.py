@@ -1,18 +1,17 @@
 """A real llama-server on loopback."""
 
 import re
-import socket
 import subprocess
 import time
 import urllib.request
 from contextlib import contextmanager, suppress
 
+from tests.lab import free_port
+
 
 @contextmanager
 def llama_server(folder, log, *flags):
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        port = free.getsockname()[1]
+    port = free_port()
     command = [folder / "llama/bin/llama-server", "-m", folder / "smol.gguf", "-a", "smol", "--port", str(port)]
     command += ["--host", "127.0.0.1", "-c", "2048", "-np", "1", "-t", "1", "--cache-ram", "0", "--offline"]
     command += ["--chat-template-file", folder / "tools.jinja", *flags]

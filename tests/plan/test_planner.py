@@ -1,7 +1,6 @@
 import hashlib
 import json
 import re
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -15,6 +14,7 @@ from sparkqual.orchestrator.plan.planner import make_plan
 from sparkqual.orchestrator.plan.reading import read_inputs
 from sparkqual.orchestrator.plan.scope import scope_for
 from sparkqual.orchestrator.spec.document import holder, walk
+from tests.lab import git
 
 UNIT = "name: r\nchecks: {unit: {kind: test, run: make}}\n"
 SOURCED = UNIT + "source: engine\n"
@@ -150,17 +150,12 @@ def test_what_an_arm_needs(desk, more, needs):
 
 
 def test_an_arm_inherits_source_and_settings_and_replays_them_on_its_own_ref(desk):
-    def git(*args):
-        subprocess.run(
-            ["git", "-C", "engine", "-c", "user.name=t", "-c", "user.email=t@example.com", *args], check=True
-        )
-
-    git("init", "-q")
-    git("add", ".")
-    git("commit", "-qm", "one")
+    git("engine", "init", "-q")
+    git("engine", "add", ".")
+    git("engine", "commit", "-qm", "one")
     desk.write("engine/new", "x")
-    git("add", ".")
-    git("commit", "-qm", "two")
+    git("engine", "add", ".")
+    git("engine", "commit", "-qm", "two")
     desk.write("engine/uncommitted", "x")
     plan = desk.plan(
         SOURCED + "vars: {a: 1, b: 1}\narms:\n  p: {patches: '*.patch', vars: {a: 2}, env: {E: x}}\n"

@@ -1,5 +1,3 @@
-import subprocess
-
 import pytest
 
 from sparkqual.orchestrator.evidence.errors import BadInput
@@ -8,6 +6,7 @@ from sparkqual.orchestrator.plan.listing import listing
 from sparkqual.orchestrator.plan.scope import scope_for
 from sparkqual.orchestrator.plan.secrets import recall_secrets
 from sparkqual.orchestrator.spec.secrecy import looks_secret
+from tests.lab import git
 
 UNIT = "name: r\nchecks: {unit: {kind: test, run: make}}\n"
 RECIPE = """\
@@ -94,9 +93,7 @@ def test_a_repositorys_credentials_stay_on_the_controller(desk, monkeypatch):
     desk.write("gitconfig", f'[url "{desk.folder}/"]\ninsteadOf = https://me:hunter@127.0.0.1:1/\n')
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(desk.folder / "gitconfig"))
     for args in (["init", "-q"], ["add", "."], ["commit", "-qm", "one"]):
-        subprocess.run(
-            ["git", "-C", "engine", "-c", "user.name=t", "-c", "user.email=t@example.com", *args], check=True
-        )
+        git("engine", *args)
     draft = desk.draft(UNIT + "source: https://me:hunter@127.0.0.1:1/engine")
     assert draft.plan.outline.arms[0].repo == "https://127.0.0.1:1/engine"
     assert "hunter" not in draft.plan.model_dump_json() + b"".join(draft.attachments.values()).decode()

@@ -1,18 +1,12 @@
-import subprocess
-
 import pytest
 
 from sparkqual.orchestrator.evidence.errors import BadInput
 from sparkqual.orchestrator.source.resolve import resolve
 from sparkqual.orchestrator.source.store import Store
 from sparkqual.reports.render import render
+from tests.lab import git
 from tests.reports.github import Page
 from tests.reports.runs import Story
-
-
-def git(folder, *words):
-    settings = ["-c", "user.name=t", "-c", "user.email=t@example.com", "-c", "commit.gpgsign=false"]
-    subprocess.run(["git", "-C", folder, *settings, *words], check=True, capture_output=True)
 
 
 def commit(folder, **files):
