@@ -8,23 +8,24 @@ from sparkqual.orchestrator.verdict.judgement import ArmJudgement
 
 
 def caveats(outline: Outline, arms: Mapping[str, ArmJudgement]) -> Iterator[str]:
-    first = outline.arms[0]
+    first, hashes = outline.arms[0], {name: _hashes(arm) for name, arm in arms.items()}
     for arm in outline.arms:
         yield from _unlike_images(arms[arm.name], outline)
         # An arm without `from` is a variant of the same base, for which the first arm stands.
         other = outline.arm(arm.parent) if arm.parent in arms and arm.parent else first
         if other is not arm:
-            yield from _same_artifacts(arm, other, arms)
+            yield from _same_artifacts(arm, other, hashes)
             yield from _fewer_cases(arms[arm.name], arms[other.name])
 
 
-def _same_artifacts(arm: ArmOutline, other: ArmOutline, arms: Mapping[str, ArmJudgement]) -> Iterator[str]:
-    def hashes(name: str) -> set[tuple[str, str]]:
-        proven = (build for build in arms[name].builds if build.status.proven)
-        # An image is its content, under whatever tag each arm gave it.
-        return {("" if each.image else each.path, each.sha256) for build in proven for each in build.artifacts}
+def _hashes(arm: ArmJudgement) -> set[tuple[str, str]]:
+    proven = (build for build in arm.builds if build.status.proven)
+    # An image is its content, under whatever tag each arm gave it.
+    return {("" if each.image else each.path, each.sha256) for build in proven for each in build.artifacts}
 
-    if arm.tree != other.tree and hashes(arm.name) and hashes(arm.name) == hashes(other.name):
+
+def _same_artifacts(arm: ArmOutline, other: ArmOutline, hashes: Mapping[str, set[tuple[str, str]]]) -> Iterator[str]:
+    if arm.tree != other.tree and hashes[arm.name] and hashes[arm.name] == hashes[other.name]:
         yield f"{arm.name} changes the source, yet its artifacts are byte-identical to those of {other.name}"
 
 

@@ -39,7 +39,7 @@ def _expected_to_pass(arm: ArmOutline, check: CheckOutline, result: Result, colu
     if arm.parent and result.expected.why and _differs(arm):
         return result.but(met=True, fate=Fate.EXPECTED_TO_SURVIVE)
     remarks = []
-    for other in column.values():
+    for other in column.values() if check.repeat > 1 else ():
         claims_a_fix = other.expected.outcome is Expect.FAIL or other.reference or other.arm == arm.parent
         if claims_a_fix and not result.failures and (chance := _chance(check, other, result)):
             shown, remark = chance
@@ -115,7 +115,7 @@ def _others_may_fail(result: Result) -> str:
 def _chance(check: CheckOutline, failing: Result, passing: Result) -> tuple[bool, str] | None:
     """Where a failure comes and goes, whether so many passes are more than luck."""
     tries, passes = len(failing.measurements), len(passing.measurements)
-    if check.repeat == 1 or not 0 < failing.failures < tries:
+    if not 0 < failing.failures < tries:
         return None
     test = fix_shown(failing.failures, tries, 0, passes)
     counts = f"0 of {passes} failed, against {failing.failures} of {tries} on {failing.arm} (p = {test.p:.2g})"

@@ -40,11 +40,12 @@ def observe(outline: Outline, arm: ArmOutline, facts: Sequence[AnyFact]) -> ArmJ
     checks = {check.name: check for check in outline.checks if check.name in arm.expect}
     closings = [fact for fact in facts if isinstance(fact, ArmClosed)]
     launches = max((check.launches for check in checks.values()), default=1)
+    ranks = {node.name: node.rank for node in outline.nodes}
     return ArmJudgement(
         name=arm.name,
         attempts=sum(isinstance(fact, Attempt) and fact.launch == 1 for fact in facts),
         closed={closing.launch for closing in closings} >= set(range(1, launches + 1)),
-        builds=tuple(sorted(builds.values(), key=lambda build: outline.rank(build.node) or 0)),
+        builds=tuple(sorted(builds.values(), key=lambda build: ranks.get(build.node, 0))),
         results=tuple(_result(arm, checks[name], seen[name]) for name in arm.expect),
         tripwires=totals((fact for fact in facts if isinstance(fact, TripwireHits)), fatal),
         reused_from=next((closing.reused_from for closing in closings if closing.reused_from), None),
