@@ -15,7 +15,7 @@ from sparkqual.orchestrator.spec.template import Scope
 SHELF = "localhost/sparkqual-shelf"
 """Built images are also tagged here, by their content, so that a build's cache and an earlier arm outlive the tag."""
 SHELVED = 8
-_EITHER = "$(docker info >/dev/null 2>&1 && echo docker || echo podman)"
+ANY_CONTAINER_TOOL = "$(docker info >/dev/null 2>&1 && echo docker || echo podman)"
 _BEHAVIOUR = ("Entrypoint", "Cmd", "Env", "User", "WorkingDir", "Volumes")
 _ABSENT = re.compile(r"no such image|image not known|failed to find image", re.IGNORECASE)
 _PATIENCE = 300
@@ -50,7 +50,7 @@ class Images:
 
     def command(self, *words: str) -> Command:
         scope = self._context.scope(self._arm, self.hold.name)
-        command = self._context.command(scope, self._context.plan.recipe.containers or _EITHER)
+        command = self._context.command(scope, self._context.plan.recipe.containers or ANY_CONTAINER_TOOL)
         return {**command, "run": f"{command['run'].strip()} {shlex.join(words)}"}
 
     async def content(self, image: str) -> str | None:

@@ -5,6 +5,7 @@ import time
 
 from sparkqual.orchestrator.cluster.doctor.needs import Needs
 from sparkqual.orchestrator.conduct.handover import Handover
+from sparkqual.orchestrator.conduct.images import ANY_CONTAINER_TOOL
 from sparkqual.orchestrator.conduct.keeping import kept_up
 from sparkqual.orchestrator.evidence.outcome import LAUNCH
 from sparkqual.orchestrator.plan.plan import Plan
@@ -15,8 +16,6 @@ from sparkqual.orchestrator.spec.names import TemplateError
 from sparkqual.orchestrator.spec.recipe import Image
 from sparkqual.orchestrator.spec.serve import Ranks, Until
 
-_EITHER = "$(docker info >/dev/null 2>&1 && echo docker || echo podman)"
-
 
 def needs_of(record: Record, hosts: Hosts, plan: Plan | None) -> dict[str, Needs]:
     handovers = (Handover.model_validate_json(stored) for _, stored, _ in kept_up(record))
@@ -26,13 +25,13 @@ def needs_of(record: Record, hosts: Hosts, plan: Plan | None) -> dict[str, Needs
 
 def _needs(plan: Plan, node: str, sessions: tuple[str, ...]) -> Needs:
     recipe, is_head = plan.recipe, plan.outline.rank(node) == 0
-    ports, files, images, containers, attached = list[int](), list[str](), list[str](), _EITHER, None
+    ports, files, images, containers, attached = list[int](), list[str](), list[str](), ANY_CONTAINER_TOOL, None
     for arm in plan.outline.arms:
         scope = scope_for(plan, arm.name, node)
         images += [scope.text(each.image) for each in recipe.inputs if isinstance(each, Image)]
         paths = (scope.text(each.path) for each in recipe.inputs if not isinstance(each, Image))
         files += [path for path in paths if path.startswith(("/", "~"))]  # Any other arrives with the source.
-        containers = scope.command(recipe.containers or _EITHER)
+        containers = scope.command(recipe.containers or ANY_CONTAINER_TOOL)
         if not (serve := recipe.serve) or LAUNCH not in arm.expect:
             continue
         if not serve.steps:
