@@ -1,5 +1,6 @@
 """SSH settings: against servers on loopback, and against the rig's OpenSSH for all that involves `ssh` itself."""
 
+import asyncio
 import os
 import re
 import shutil
@@ -9,6 +10,7 @@ from dataclasses import dataclass
 import asyncssh
 import pytest
 
+from sparkqual.orchestrator.cluster.doctor.login import login
 from sparkqual.orchestrator.cluster.route import route_to
 from sparkqual.orchestrator.cluster.ssh import Unreachable, connect
 from sparkqual.orchestrator.evidence.errors import BadInput
@@ -131,6 +133,20 @@ async def test_known_hosts_is_read_as_ssh_reads_it(dot_ssh, serve):
     known.write_text(f"localhost {public(new_key())}")  # Its port 22 is another server.
     with pytest.raises(Unreachable, match="is unknown"):
         await user_on(there)
+
+
+async def test_doctor_logs_in_with_a_certificate_that_is_not_beside_its_key(dot_ssh):
+    authority, host_key, key = new_key(), new_key(), new_key()
+    key.write_private_key(dot_ssh / "key")
+    authority.generate_user_certificate(key, "me", principals=["me"]).write_certificate(dot_ssh / "issued")
+    allowed = asyncssh.import_authorized_keys(f"cert-authority {public(authority)}")
+    options = {"server_host_keys": [host_key], "authorized_client_keys": allowed, "gss_host": None}
+    async with asyncssh.listen("127.0.0.1", 0, **options) as server:
+        (dot_ssh / "known_hosts").write_text(f"* {public(host_key)}")
+        (dot_ssh / "config").write_text("IdentityFile ~/.ssh/key\nCertificateFile ~/.ssh/issued\n")
+        with await login(route("127.0.0.1", port=server.get_port(), user="me")) as connection:
+            await asyncio.to_thread(connection.open)
+            assert connection.transport.is_authenticated()
 
 
 async def test_each_hop_of_a_chain_has_its_own_user_key_and_host_key(dot_ssh, serve):

@@ -1,10 +1,13 @@
 """A Fabric connection to a node that a run could log in to, trusting only the host keys that the run would."""
 
 import asyncio
+import contextlib
+import itertools
 import logging
 import os
 import shlex
 
+import asyncssh
 import paramiko
 from fabric import Config, Connection
 from invoke.exceptions import CommandTimedOut, ThreadException
@@ -33,6 +36,7 @@ async def login(route: Route) -> Connection:
     settings = Config(lazy=True, ssh_config=paramiko.SSHConfig(), overrides={"run": {"in_stream": False}})
     proxy = paramiko.ProxyCommand(shlex.join(["sh", "-c", route.proxy_command])) if route.proxy_command else None
     keys = {"key_filename": list(route.keys), "look_for_keys": not route.keys, "sock": proxy}
+    keys |= {"pkey": _certified(route), "allow_agent": bool(route.agent)}
     connection = Connection(
         route.host,
         user=route.user,
@@ -53,6 +57,17 @@ def hang_up(connection: Connection) -> None:
     connection.close()
     if isinstance(connection.gateway, Connection):
         hang_up(connection.gateway)
+
+
+def _certified(route: Route) -> paramiko.PKey | None:
+    """The key that a `CertificateFile` is for. Paramiko itself finds a certificate only beside its key."""
+    for certificate, path in itertools.product(route.certificates, route.keys):
+        with contextlib.suppress(OSError, ValueError, TypeError, paramiko.SSHException):  # As with a passphrase.
+            if asyncssh.read_private_key(path).public_data == asyncssh.read_certificate(certificate).key.public_data:
+                key = paramiko.PKey.from_path(path)
+                key.load_certificate(certificate)
+                return key
+    return None
 
 
 async def _verified_key(route: Route) -> str:
