@@ -97,6 +97,8 @@ class Bisector:
                     if isinstance(error, Busy) or time.monotonic() + delay > deadline:
                         raise
                 time.sleep(delay)
+                if (run := self._record.run(number)).state is State.STOPPED:  # `stop` found no driver to signal.
+                    return run
                 conductor, delay = Conductor.resume(self._record, number, wait), min(2 * delay, 60)
         finally:
             for run in self._runs[-1:]:

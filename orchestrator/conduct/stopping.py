@@ -11,14 +11,14 @@ from sparkqual.orchestrator.conduct.handover import Handover
 from sparkqual.orchestrator.conduct.keeping import kept_up, vacate
 from sparkqual.orchestrator.evidence.run import State
 from sparkqual.orchestrator.evidence.timeline import CONTROLLER, Phase, Step
-from sparkqual.orchestrator.plan.plan import Plan
+from sparkqual.orchestrator.plan.plan import Bisection, Plan
 from sparkqual.orchestrator.record.masking import Mask
 from sparkqual.orchestrator.record.record import Record
 
 
 def stop(record: Record, number: int | None) -> list[str]:
     """Returns what was done. With no number: the latest run, or else any engine that is kept up."""
-    run = record.run(number)
+    run = record.run(number and _latest_round(record, number))
     if run.state is State.RUNNING:
         _signal_driver(record, run.id)
         if (run := record.run(run.id)).state is State.STOPPED:
@@ -37,6 +37,17 @@ def stop(record: Record, number: int | None) -> list[str]:
             news += asyncio.run(vacate(record, kept, Handover.model_validate_json(stored)))
             news.append(f"the engine that run {kept} kept up is stopped")
     return news or [f"run {run.id} has {'finished' if run.state is State.FINISHED else 'stopped'} already"]
+
+
+def _latest_round(record: Record, number: int) -> int:
+    """Any round of a bisect stands for the search: `--detach` prints only the first one's number."""
+
+    def search(run: int) -> Bisection | None:
+        return Plan.of_run(record, run).bisection
+
+    recipe = record.run(number).outline.recipe
+    later = [each for each in record.ids(recipe=recipe) if each > number] if search(number) else []
+    return next((each for each in later if (found := search(each)) and number in found.earlier), number)
 
 
 def _signal_driver(record: Record, number: int) -> None:

@@ -1,14 +1,16 @@
 import asyncio
-import fcntl
 import json
 import signal
 import subprocess
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 
 from sparkqual.orchestrator.conduct.bisection import Bisector
-from sparkqual.orchestrator.evidence.errors import BadInput
+from sparkqual.orchestrator.conduct.run import Conductor
+from sparkqual.orchestrator.conduct.stopping import stop
+from sparkqual.orchestrator.evidence.errors import BadInput, Unavailable
 from sparkqual.orchestrator.plan.clusters import load_cluster
 from sparkqual.orchestrator.plan.commits import Commits
 from sparkqual.orchestrator.plan.plan import Bisection, Selection
@@ -16,6 +18,7 @@ from sparkqual.orchestrator.record.record import Record
 from sparkqual.orchestrator.source.store import Store
 from sparkqual.orchestrator.spec.hosts import Hosts
 from sparkqual.reports.bisection import render, summary
+from tests.faults import head_locked
 from tests.lab import free_port, until
 
 UNIT = {"kind": "test", "run": "cat number >> ~/tried; grep -q good out/it", "runner": "exit"}
@@ -61,25 +64,16 @@ def tried(lab):
     return Counter(word for file in files if file.exists() for word in file.read_text().split())
 
 
-def is_locked(lab):
-    with (lab.node_home(1) / "gpu.lock").open() as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return True
-    return False
-
-
 def test_four_commits_are_tried_at_a_time_on_a_cluster_that_is_never_let_go(lab):
     commits, locked = history(lab, "good " * 5 + "broken " + "good " * 7 + "bad " * 13, "@ada <b>{}</b> | #1"), []
     resident = {"stop": "echo stop >> events", "start": "echo start >> events"}
     recipe = RECIPE | {"world": 1, "redact": ["ada"]}
     search = bisect(
-        lab, recipe, commits, cluster={"resident": resident}, after_a_round=lambda: locked.append(is_locked(lab))
+        lab, recipe, commits, cluster={"resident": resident}, after_a_round=lambda: locked.append(head_locked(lab))
     )
     assert search.first_bad == commits[13] and search.trials[commits[5]].mark == "skipped"
     assert [len(run.outline.arms) for run in search.runs] == [2, 4, 4] and set(tried(lab).values()) == {1}
-    assert locked == [True] * 3 and not is_locked(lab) and not Record().handovers()
+    assert locked == [True] * 3 and not head_locked(lab) and not Record().handovers()
     assert (lab.node_home(1) / "events").read_text().split() == ["stop", "start"]
     report = render(Record(), search)
     assert f"The first bad commit is {commits[13]}" in report and "built-in cluster" in report
@@ -141,8 +135,8 @@ def test_a_controller_that_died_between_rounds_is_carried_on_from_and_an_answer_
     with monkeypatch.context() as death, pytest.raises(KeyboardInterrupt):
         death.setattr(Bisector, "_release", lambda self: None)
         bisect(lab, RECIPE, commits, after_a_round=lambda: signal.default_int_handler(0, None))
-    assert is_locked(lab)
-    assert [run.id for run in bisect(lab, RECIPE, commits).runs] == [1, 2] and not is_locked(lab)
+    assert head_locked(lab)
+    assert [run.id for run in bisect(lab, RECIPE, commits).runs] == [1, 2] and not head_locked(lab)
     assert [run.id for run in bisect(lab, RECIPE, commits).runs] == [3, 4]
 
 
@@ -167,5 +161,31 @@ def test_a_killed_controller_and_a_reboot_repeat_no_finished_commit(lab, nodes, 
     done = lab.cli(*(command if nodes == "rig" else ("resume", "--json")), "--report", "bisect.md")
     told = json.loads(done.stdout or done.stderr)
     assert (done.returncode, told["first_bad"], told["runs"]) == (0, commits[7], [1, 2, 3])
-    assert set(tried(lab).values()) == {1} and "reboot" in lab.show(3).incidents and not is_locked(lab)
+    assert set(tried(lab).values()) == {1} and "reboot" in lab.show(3).incidents and not head_locked(lab)
     assert commits[7] in (lab.folder / "bisect.md").read_text()
+
+
+def test_stopping_the_first_round_ends_the_search_in_a_later_one(lab):
+    commits = history(lab, "good good bad")
+    script = f"if grep -qx 1 number; then touch ~/waiting; sleep 60; fi; {UNIT['run']}"
+    recipe = lab.write("recipe.yaml", RECIPE | {"checks": {"unit": UNIT | {"run": script}}})
+    search = lab.start("bisect", recipe, "--good", commits[0], "--bad", "main", "--check", "unit")
+    until(lambda: any((lab.node_home(n) / "waiting").exists() for n in range(1, 5)))
+    assert stop(Record(), 1) == ["run 2 is stopped"]
+    search.communicate()
+    assert search.returncode == 130 and not head_locked(lab)
+
+
+def test_a_search_that_is_stopped_while_it_waits_for_a_node_does_not_resume_itself(lab, monkeypatch):
+    commits, conduct = history(lab, "good good bad"), Conductor._conduct
+
+    async def unreachable_in_round_two(self):
+        if self.writer.id == 2:
+            self.writer.hand_over(self._handover.model_dump_json())
+            raise Unavailable("spark-2 is rebooting")
+        await conduct(self)
+
+    monkeypatch.setattr(Conductor, "_conduct", unreachable_in_round_two)
+    clock = SimpleNamespace(monotonic=iter([0, 0, 0, 1e9]).__next__, sleep=lambda _: stop(Record(), None))
+    monkeypatch.setattr("sparkqual.orchestrator.conduct.bisection.time", clock)
+    assert bisect(lab, RECIPE, commits).runs[-1].state == "stopped" and not head_locked(lab)
