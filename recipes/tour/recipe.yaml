@@ -6,7 +6,8 @@ title: "Toy engine: keep small prefill chunks aligned"
 source:
   repo: engine
 
-vars: {port: 8000, mesh_port: 29501, power_cut_at: 0}
+vars: {port: 8000, mesh_port: 29501, power_cut_at: 0, seconds_down: 0.5}
+env: {TOY_SECONDS_DOWN: "${{ vars.seconds_down }}"}
 
 build:
   run: python3 build.py

@@ -102,9 +102,11 @@ def demo(
         from sparkqual.orchestrator.conduct.run import Conductor
         from sparkqual.orchestrator.plan.bundled import FOLDER
 
-        ports = _free_ports("port", "mesh_port") if name in ("tour", "soak") else []
+        settings = _free_ports("port", "mesh_port") if name in ("tour", "soak") else []
+        if tui and name == "tour":
+            settings.append("seconds_down=4")  # Long enough to watch the reboot.
         # From the package's own folder, whatever the current one holds under that name.
-        draft = options.draft(str(FOLDER / name) if Path(name).exists() else name, "local", settings=ports)
+        draft = options.draft(str(FOLDER / name) if Path(name).exists() else name, "local", settings=settings)
         return Conductor.begin(record, draft, Options(wait=600))
 
     drive(begin, Output(as_json, quiet, tui, detach, report or Home.default().made().root / f"demo-{name}.md"))

@@ -10,5 +10,5 @@ def cut() -> None:
     switch = os.environ.get("SPARKQUAL_REBOOT")
     if switch and os.environ.get("SPARKQUAL_ATTEMPT") == "1":
         print("toy: pulling the plug on this node", flush=True)
-        Path(switch).write_text("0.5\n")
+        Path(switch).write_text(os.environ.get("TOY_SECONDS_DOWN", "0.5"))
         time.sleep(60)
