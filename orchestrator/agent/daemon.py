@@ -13,7 +13,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from . import disk, processes
-from .service import UNRESTORED, Service
+from .service import UNRESTORED, Later, Service
 from .wire import BEAT, GREETING, Refusal, Settings, frame, read_frame
 
 UNHELD = 10
@@ -117,8 +117,8 @@ class Daemon:
         data = b""
         try:
             result = work()
-            if callable(result):
-                _background(self._answer, channel, request, result)
+            if isinstance(result, Later):
+                result.when_ready(functools.partial(self._answer, channel, request, result.result))
                 return
             if isinstance(result, bytes):
                 result = None, result

@@ -8,7 +8,7 @@ import signal
 import subprocess
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from . import disk, processes
@@ -30,6 +30,7 @@ class Job:
     starved: bool = False
     """The disk was seen full while it ran. A tool that fails of that often tidies up before it exits."""
     status: Status | None = None
+    listeners: list[Callable[[], None]] = field(default_factory=list)
     done: threading.Event = field(default_factory=threading.Event)
 
 
@@ -117,6 +118,12 @@ class Jobs:
         status: Status | None = disk.load(f"jobs/{job}.status")
         return status or self._status(job, None, "lost", 0, [])
 
+    def when_done(self, name: str, listener: Callable[[], None]) -> None:
+        with self._mutex:
+            if (job := self._jobs.get(name)) and not job.done.is_set():
+                return job.listeners.append(listener)
+        return listener()
+
     def forget(self, name: str) -> None:
         self._jobs.pop(name, None)
         for path in (log_of(name), f"jobs/{name}.status"):
@@ -199,16 +206,12 @@ class Jobs:
     def _attend(self, job: Job, timeout: float | None, folder: str, collect: str | None, stamp: int) -> None:
         began = time.monotonic()
         self._enrol(job.process.pid)
-        alarm = threading.Timer(timeout, self.kill, [job.id, "timeout"]) if timeout else None
-        if alarm:
-            alarm.daemon = True
-            alarm.start()
+        if timeout and not processes.exits_within(job.process, timeout):
+            self.kill(job.id, "timeout")
         code = job.process.wait()
         with self._mutex:
             self._unreaped.discard(job.process.pid)
             killed = job.killed
-        if alarm:
-            alarm.cancel()
         orphans = processes.adopted()
         if not job.lingers and killed in (None, "timeout") and (orphans is None or orphans - self._unreaped):
             processes.end(lambda process: self._of(job, process), grace=0)
@@ -223,7 +226,11 @@ class Jobs:
         job.status = status
         if not job.lingers:
             self._live.pop(job.id, None)
-        job.done.set()
+        with self._mutex:
+            job.done.set()
+        for listener in job.listeners:
+            listener()
+        job.listeners.clear()
 
     def _of(self, job: Job, process: processes.Process) -> bool:
         if process.session == job.process.pid:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -37,6 +38,22 @@ def adopted() -> set[int] | None:
             return set(map(int, children.read().split()))
     except OSError:
         return None
+
+
+def exits_within(child: "subprocess.Popen[bytes]", seconds: float) -> bool:
+    try:
+        handle = os.pidfd_open(child.pid)
+    except (AttributeError, OSError):  # Without that call, `wait` polls.
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            child.wait(seconds)
+        return child.returncode is not None
+    try:
+        exit_of = select.poll()
+        exit_of.register(handle, select.POLLIN)
+        days, rest = divmod(seconds, 86400)  # One poll cannot wait a month.
+        return any(exit_of.poll(1000 * wait) for wait in [86400] * int(days) + [rest])
+    finally:
+        os.close(handle)
 
 
 def look_up(pid: int) -> Process | None:

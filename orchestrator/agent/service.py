@@ -5,7 +5,7 @@ import os
 import threading
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from . import disk, machine, memory, pruning
 from .conduits import Conduits
@@ -20,6 +20,13 @@ from .workshop import Workshop
 FIRST_BYTES = 1 << 16
 UNRESTORED = "../../unrestored"
 """Says how the resident engine failed to start when a lease ended, until some controller hears of it."""
+
+
+class Later(NamedTuple):
+    """An answer that is not ready yet, and that needs no thread to wait for it."""
+
+    when_ready: Callable[[Callable[[], None]], None]
+    result: Callable[[], object]
 
 
 class Service:
@@ -140,10 +147,10 @@ class Service:
             self.hold(tenure)
             self.jobs.start(job, command, plugs=plugs, **options)
 
-    def do_run(self, tenure: str, job: str, command: Command, **options: Any) -> Callable[[], object]:
+    def do_run(self, tenure: str, job: str, command: Command, **options: Any) -> Later:
         """Start it now, and answer when it ends."""
         self.do_start(tenure, job, command, **options)
-        return lambda: self._ending(job)
+        return Later(lambda answer: self.jobs.when_done(job, answer), lambda: self._ending(job))
 
     def do_forget(self, job: str) -> None:
         """Let a job whose result is void be started again."""

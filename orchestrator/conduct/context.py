@@ -69,8 +69,9 @@ class Context:
 
     def absolute(self, node: str) -> str:
         """The source folder's full path on a node."""
-        workdir = self.record.home.run(self.journal.writer.id) / CONTROLLER
-        return f"{workdir if node == CONTROLLER else self.journal.machines[node].workdir}/{self.folder}"
+        if node == CONTROLLER:
+            return str(self.record.home.run(self.journal.writer.id) / CONTROLLER / self.folder)
+        return f"{self.journal.machines[node].workdir}/{self.folder}"
 
     async def controller(self) -> Hold:
         """The controller as one more node, with an agent of its own, so that its checks are run like any others."""

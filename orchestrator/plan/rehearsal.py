@@ -22,15 +22,16 @@ def rehearse(plan: Plan, secrets: Mapping[str, str], review: Review) -> tuple[st
     ledger = Ledger(secrets)
     for arm in plan.arms:
         scripts = [(script, node) for script in scripts_of(plan, arm.name) for node in script.runs_on(plan)]
-        scopes = {node: replace(scope_for(plan, arm.name, node), secrets=ledger) for _, node in scripts}
+        nodes = dict.fromkeys(node for _, node in scripts)
+        scopes = {node: replace(scope_for(plan, arm.name, node), secrets=ledger) for node in nodes}
         reported: set[str] = set()
         for name, template in arm.env.items():
             _review_variable(plan, name, template, review)
             for scope in scopes.values():
                 reported |= _review_env(scope, name, origin(plan.recipe, arm.name, "env", name), review)
         for script, node in scripts:
-            scope = replace(scopes[node], arm_env={**arm.env, **script.env})
             for name in script.env:
+                scope = replace(scopes[node], arm_env={**arm.env, **script.env})
                 reported |= _review_env(scope, name, (*script.loc[:-1], "env", name), review)
             if match := re.search(
                 r"(?<!\$)\{\{\s*(rank|world|port|url|(vars|node|head|env|secrets)\.[\w.]+)\s*\}\}", script.template

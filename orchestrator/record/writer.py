@@ -37,7 +37,7 @@ class Writer:
         self.mask = mask
         self.facts = list(run.facts)
         self.listener: Callable[[AnyFact | Sample], None] | None = None
-        self._home, self._database, self._lock, self._header = home, database, lock, run
+        self._logs, self._database, self._lock, self._header = home.log(run.id, ""), database, lock, run
         self._queue: queue.SimpleQueue[Entry] = queue.SimpleQueue()
         self._urgent = threading.Event()
         self._batching = threading.Lock()
@@ -50,7 +50,7 @@ class Writer:
         return self._header.model_copy(update={"facts": tuple(self.facts)})
 
     def log(self, name: str) -> Path:
-        return self._home.log(self.id, name)
+        return self._logs / name
 
     def add(self, fact: AnyFact) -> AnyFact:
         """Append a fact, and return it as masked. It is durable after `flush`, or a moment later."""

@@ -93,6 +93,8 @@ class Scope:
 
     def env(self, templates: Mapping[str, str]) -> dict[str, str]:
         """Those of these variables that are exported: to NCCL, an empty one means 0."""
+        if not templates:
+            return {}
         exported = self._with(templates)._env
         return {name: self._revealed(str(exported[name])) for name in templates if name in exported}
 
