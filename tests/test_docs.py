@@ -3,6 +3,7 @@
 import re
 import shlex
 import shutil
+from itertools import takewhile
 from pathlib import Path
 
 import jsonschema
@@ -27,8 +28,8 @@ def blocks(page, *languages):
 
 def commands(page):
     lines = "".join(blocks(page, "sh", "")).replace("\\\n", " ").splitlines()
-    calls = [re.split(r" [|>&] | && | 2>", line)[0] for line in lines if line.startswith("sparkqual ")]
-    return [shlex.split(call, comments=True)[1:] for call in calls if not re.search(r"\[|RECIPE", call)]
+    calls = [shlex.split(line, comments=True) for line in lines if re.match(r"sparkqual (?!.*(\[|RECIPE))", line)]
+    return [list(takewhile(lambda word: not re.fullmatch(r"[|&]+|2?>+.*", word), call[1:])) for call in calls]
 
 
 def anchors(page):
@@ -53,16 +54,12 @@ def test_commands_parse(page):
 
 @each_page
 def test_recipes_and_their_parts_fit_the_schema(page):
-    for text in blocks(page, "yaml"):
-        document = yaml.safe_load(text)
-        if "jobs" in document:
-            continue  # A GitHub workflow.
-        if "nodes" in document or "recovery" in document or "resident" in document:
-            jsonschema.validate({"nodes": ["a"]} | document, json_schema("hosts"))
-        else:
-            jsonschema.validate(
-                {"name": "n", "checks": {"c": {"kind": "test", "run": "x"}}} | document, json_schema("recipe")
-            )
+    recipe, hosts = (jsonschema.Draft202012Validator(json_schema(file)) for file in ("recipe", "hosts"))
+    least = {"name": "n", "checks": {"c": {"kind": "test", "run": "x"}}}
+    for part in map(yaml.safe_load, blocks(page, "yaml")):
+        places = [part, {"checks": part}, {"arms": part}, {"arms": {"a": part}}]
+        fits = any(recipe.is_valid(least | place) for place in places) or hosts.is_valid({"nodes": ["a"]} | part)
+        assert fits or "jobs" in part, part  # That one is a GitHub workflow.
 
 
 def test_the_readmes_recipe_plans_four_ranks_and_a_mutant(lab):
@@ -105,7 +102,9 @@ def test_the_daily_loop_launches_once_for_each_engine(lab):
     recipe = yaml.safe_load((lab.folder / "recipe.yaml").read_text())
     recipe["vars"] |= {"port": free_port(), "mesh_port": free_port()}
     recipe["checks"] = {"replay": {"kind": "probe", "tokens": [300, 10353], "output": 4}}
-    recipe["arms"] = {"candidate": {"patches": ["align-small-chunks.patch"]}}
+    recipe["arms"] = {
+        "candidate": {"patches": ["*.patch", str(Path(recipes.__file__).with_name("soak") / "recapture-stride.patch")]}
+    }
     lab.write("recipe.yaml", recipe)
     walk(lab, "daily-loop.md")
     assert lab.show().check("launch", "candidate")["detail"]["warm_from"] == 2

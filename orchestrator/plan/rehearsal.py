@@ -41,7 +41,7 @@ def rehearse(plan: Plan, secrets: Mapping[str, str], review: Review) -> tuple[st
                 _review_lock(plan, script.loc, script.render(scopes[node]), review)
             except TemplateError as error:
                 if error.cause not in reported:
-                    with review.at(("serve", "port") if _is_port_fault(error, scope) else script.loc):
+                    with review.at(("serve", "port") if _is_port_fault(error, scopes[node]) else script.loc):
                         raise
     return tuple(sorted(ledger.read))
 
