@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks import flood, footprint, reboot, start_up, steps, switching
+from benchmarks import flood, footprint, recovery, start_up, steps, switching
 from benchmarks.bed import bed, row
 
 PEERS = Path(__file__).resolve().parents[1] / ".venv" / "peers"
@@ -47,7 +47,7 @@ def main():
         "start-up": start_up.measure,
         "switching": lambda: switching.measure(options.tree or llama_cpp()),
         "flood": flood.measure,
-        "reboot": reboot.measure,
+        "reboot": lambda: recovery.main(5),
         "memory": lambda: footprint.measure(options.minutes),
         "load": lambda: load_generation(options.tokenizer),
     }

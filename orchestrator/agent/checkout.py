@@ -9,7 +9,6 @@ import functools
 import json
 import os
 import shutil
-import stat
 import time
 from collections.abc import Callable, Container, Iterable, Sequence
 
@@ -33,6 +32,8 @@ class Checkout:
         manifest = disk.load(os.path.join(self.state, "manifest"))
         self.tree: str | None = manifest["tree"] if manifest else None
         self.entries: Entries = manifest["entries"] if manifest else {}
+        if manifest and tree_id(self.entries) != self.tree:
+            self.tree = None
         for folder in (self.folder, self.state):
             os.makedirs(folder, exist_ok=True)
         os.utime(self.state)
@@ -51,11 +52,9 @@ class Checkout:
                 disk.remove(disk.make_way(self.folder, path))
             disk.save(os.path.join(self.state, "manifest"), {"tree": tree, "entries": entries})
             self.tree, self.entries = tree, entries
-        actual = self._actual()
         self._wanted = {}
-        for path, entry in self.entries.items():
-            if actual.get(path) != tuple(entry):
-                self._wanted.setdefault(entry[1], []).append(path)
+        for path in self._wrong(self._actual(disk.walk(self.folder)), self.entries):
+            self._wanted.setdefault(self.entries[path][1], []).append(path)
         if self._wanted:
             disk.tick(self.state)  # A changed file must look newer than anything built before it.
         return list(self._wanted)
@@ -76,19 +75,32 @@ class Checkout:
             else:
                 self._write(first, piece)
 
-    def verify(self) -> str:
-        """The id of the tree that the files make."""
-        return tree_id(self._actual())
+    def verify(self, *, sent: bool = False) -> str:
+        """The id of the tree that the files make. After `aim`, only those that were `sent` are still in doubt."""
+        if sent and self.tree:
+            paths = [path for paths in self._wanted.values() for path in paths]
+            written = ((path, os.lstat(self.path(path))) for path in paths if os.path.lexists(self.path(path)))
+            if not self._wrong(self._actual(written), paths):
+                return self.tree
+        return tree_id(self._actual(disk.walk(self.folder)))
 
     def tidy(self, keep: Sequence[str] = (), spare: Container[str] = ()) -> None:
         """Remove all that is not source, but for what is kept or spared."""
-        is_kept, parents = matcher(keep), {""}
-        for path, status in reversed(list(disk.walk(self.folder))):
-            needed = path in parents and stat.S_ISDIR(status.st_mode)
-            if needed or path in self.entries or path in spare or is_kept(path):
-                parents.add(os.path.dirname(path))
-            else:
-                disk.remove(self.path(path))
+        is_kept = matcher(keep)
+
+        def holds_something(prefix: str) -> bool:
+            with os.scandir(self.path(prefix)) as scan:
+                found = [(prefix + each.name, each.is_dir(follow_symlinks=False)) for each in scan]
+            left = len(found)
+            for path, is_folder in found:
+                if is_folder and holds_something(f"{path}/"):
+                    continue
+                if path not in self.entries and path not in spare and not is_kept(path):
+                    disk.remove(self.path(path))
+                    left -= 1
+            return left > 0
+
+        holds_something("")
 
     def discard(self) -> None:
         """Start afresh. A container may have left files that only root can remove, so the folder is moved aside."""
@@ -100,13 +112,16 @@ class Checkout:
             disk.remove(aside)
         self._load()
 
-    def _actual(self) -> dict[str, tuple[str, str]]:
+    def _actual(self, files: Iterable[tuple[str, os.stat_result]]) -> dict[str, list[str]]:
         now = disk.now_ns(self.state)
         return {
-            path: (mode, self.digests.blob(self.path(path), status, now))
-            for path, status in disk.walk(self.folder)
+            path: [mode, self.digests.blob(self.path(path), status, now)]
+            for path, status in files
             if path in self.entries and (mode := git_mode(status))
         }
+
+    def _wrong(self, actual: dict[str, list[str]], paths: Iterable[str]) -> list[str]:
+        return [path for path in paths if actual.get(path) != self.entries[path]]
 
     def _write(self, path: str, content: str | memoryview) -> None:
         """`content` is the bytes, or the name of a file that holds them."""

@@ -11,21 +11,23 @@ from typing import Any
 FULL = 1 << 20
 
 
-def save(path: str, value: object) -> None:
-    """Afterwards the file is the old value or the new, never a mix."""
+def save(path: str, value: object, *, sync: bool = True) -> None:
+    """Afterwards the file is the old value or the new, never a mix. Without `sync`, that holds only in this boot."""
     with open(f"{path}.new", "w") as file:
         file.write(json.dumps(value))
-        file.flush()
-        os.fsync(file.fileno())
+        if sync:
+            file.flush()
+            os.fsync(file.fileno())
     os.replace(f"{path}.new", path)
 
 
-def sync_folder(path: str) -> None:
-    folder = os.open(path, os.O_RDONLY)
+def flush(path: str) -> None:
+    """Put a file, or a folder's list of names, on the disk."""
+    file = os.open(path, os.O_RDONLY)
     try:
-        os.fsync(folder)
+        os.fsync(file)
     finally:
-        os.close(folder)
+        os.close(file)
 
 
 def load(path: str) -> Any:

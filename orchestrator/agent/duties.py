@@ -99,7 +99,7 @@ class Duties:
 
     def _save(self) -> None:
         disk.save("duties", {"lock": self._lock, "stop": _public(self.stop), "resident": self._resident})
-        disk.sync_folder(".")
+        disk.flush(".")
 
 
 def _public(command: Command | None) -> Command | None:

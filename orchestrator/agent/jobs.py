@@ -220,7 +220,7 @@ class Jobs:
         status = self._status(job.id, exit_status, killed, time.monotonic() - began, collected)
         status["disk_full"] |= job.starved
         try:
-            disk.save(f"jobs/{job.id}.status", status)
+            disk.save(f"jobs/{job.id}.status", status, sync=False)
         except OSError:
             status["disk_full"] = True
         job.status = status
@@ -231,6 +231,9 @@ class Jobs:
         for listener in job.listeners:
             listener()
         job.listeners.clear()
+        # The answer need not wait for the disk: a status is only ever believed in the boot that wrote it.
+        with contextlib.suppress(OSError):
+            disk.flush(f"jobs/{job.id}.status")
 
     def _of(self, job: Job, process: processes.Process) -> bool:
         if process.session == job.process.pid:

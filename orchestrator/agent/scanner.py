@@ -58,6 +58,8 @@ def _needles(parsed: Any) -> list[str]:
 
 def _lines_with(block: bytes, needle: bytes) -> Iterator[tuple[int, int]]:
     end = -1
+    if not all(byte in block for byte in set(needle)):  # One byte is found, or missed, ten times as fast as a word.
+        return
     while end + 1 < len(block) and (found := block.find(needle, end + 1)) >= 0:
         start, end = block.rfind(b"\n", 0, found) + 1, block.find(b"\n", found)
         end = len(block) if end < 0 else end

@@ -32,8 +32,8 @@ class Workshop:
     def put(self, payload: bytes, pieces: list[tuple[str, int, int, bool]]) -> None:
         self.checkout.put(pieces, payload)
 
-    def verify(self) -> str:
-        return self.checkout.verify()
+    def verify(self, sent: bool = False) -> str:
+        return self.checkout.verify(sent=sent)
 
     def discard(self) -> None:
         self.checkout.discard()
@@ -187,4 +187,4 @@ class Workshop:
 
     def _note(self, **entries: object) -> None:
         disk.save(os.path.join(self.checkout.state, "ledger"), self._ledger() | entries)
-        disk.sync_folder(self.checkout.state)
+        disk.flush(self.checkout.state)

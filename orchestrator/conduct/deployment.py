@@ -1,7 +1,9 @@
 """Making a node's source folder equal to an arm's tree. Only the blobs that it lacks travel."""
 
 import asyncio
+import functools
 import json
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +14,7 @@ from sparkqual.orchestrator.evidence.errors import RecordError
 from sparkqual.orchestrator.source.store import EMPTY_TREE, Store
 
 PARCEL = 1 << 20
+_TURN = threading.Lock()
 Piece = tuple[str, int, int, bool]
 
 
@@ -34,7 +37,7 @@ async def deploy(shop: Workshop, store: Store, tree: str | None, keep: tuple[str
     sent, wanted = 0, tree or EMPTY_TREE
     for last_try in (False, True):
         sent += await _send(shop, store, wanted, keep)
-        if (actual := await shop.ask("verify")) == wanted or last_try:
+        if (actual := await shop.ask("verify", sent=True)) == wanted or last_try:
             break
         await shop.ask("discard")
     return (tree if actual == wanted else actual), sent
@@ -57,6 +60,13 @@ async def _send(shop: Workshop, store: Store, tree: str, keep: tuple[str, ...]) 
 
 
 def _changes(store: Store, base: str | None, tree: str) -> tuple[str | None, bytes]:
+    """Every node asks the same at once, and the first works it out for all."""
+    with _TURN:
+        return _difference(store, base, tree)
+
+
+@functools.lru_cache(maxsize=2)
+def _difference(store: Store, base: str | None, tree: str) -> tuple[str | None, bytes]:
     if base == tree or tree == EMPTY_TREE:
         return base if base == tree else None, b"{}"
     try:

@@ -11,7 +11,7 @@ from sparkqual.orchestrator.record.masking import Mask
 
 PIECE = 1 << 20
 ENDING = 1 << 20
-RANK_LIMIT = 256 << 20
+RANK_LIMIT = 64 << 20
 """Tripwires read all of a rank's log on the node, so the controller can do without the middle of a flood."""
 JOB_LIMIT = 1 << 30
 

@@ -22,6 +22,7 @@ serve:
 
 tripwires:
   cuda: illegal memory access|misaligned address|device-side assert
+  # The user must be able to read the kernel log, which `sparkqual doctor` checks. Otherwise the soak is incomplete.
   xid: {pattern: 'NVRM: Xid \(.*?\): (?P<code>\d+)', log: kernel}
 
 checks:

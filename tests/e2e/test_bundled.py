@@ -124,6 +124,12 @@ def test_the_nightly_soak_leaves_the_server_running(lab, rig):
     rig("ssh", "spark-1", "cd fixed; python3 -c 'import toy.cli; toy.cli.main()' --port 8000 > ~/engine.log 2>&1 &")
     until(lambda: "8000" in rig("ssh", "spark-1", "ss -ltn").stdout)
     values = settings(log="~/engine.log", duration="2s", streams=2, tokens=100)
+    blind = lab.finish(lab.start("run", "nightly-soak", "--json", *values))
+    assert blind["verdict"] == "inconclusive" and "kernel log cannot be read" in blind["reasons"][0]
+    # The rig has no journal, so a quiet one stands in for it.
+    journal = 'echo booted; case "$*" in *-f*) exec sleep 600; esac'
+    write(lab.node_home(1), {"bin/journalctl": f"#!/bin/sh\n{journal}\n", ".bash_profile": "PATH=$HOME/bin:$PATH\n"})
+    (lab.node_home(1) / "bin/journalctl").chmod(0o755)
     result = lab.finish(lab.start("run", "nightly-soak", "--json", *values))
     assert result["verdict"] == "qualified", result["reasons"]
     assert "8000" in rig("ssh", "spark-1", "ss -ltn").stdout
