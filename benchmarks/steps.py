@@ -78,9 +78,11 @@ def measure_spread():
     """Waiting stands in for GPU work: the rig's nodes share this machine's cores."""
     recipe = {
         "name": "spread",
-        "checks": {"unit": exit_check("sleep 5", nodes="any")},
+        "checks": {"unit": exit_check("sleep 20", nodes="any")},
         "arms": {f"m{n}": {} for n in range(12)},
     }
     with bed() as lab:
         four, one = (lab.time_run(lab.write("recipe.yaml", recipe | {"world": world})) for world in (4, 1))
-    row("12 one-node arms of 5 s, on 4 nodes", f"{four:.1f} s", f"on one node {one:.1f} s", f"{one / four:.2f}× faster")
+    row(
+        "12 one-node arms of 20 s, on 4 nodes", f"{four:.1f} s", f"on one node {one:.1f} s", f"{one / four:.2f}× faster"
+    )
