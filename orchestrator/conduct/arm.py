@@ -70,10 +70,12 @@ class ArmConductor:
 
     async def _serve(self, checks: Sequence[str], keep: float) -> None:
         from sparkqual.orchestrator.conduct.serving import Serving  # With it comes the HTTP client.
+        from sparkqual.orchestrator.conduct.takeover import Takeover
 
         async with Serving.of(self._attempts, self._preparation) as serving:
-            await warmth.adopt_or_end(self._attempts, self._preparation, serving)
-            await serving.rejoin()
+            takeover = Takeover(self._attempts, serving)
+            await warmth.adopt_or_end(self._attempts, self._preparation, takeover)
+            await takeover.rejoin()
             if any(any(self._missing(check)) for check in checks):
                 await self._prepare()
             await self._measure(checks, serving)

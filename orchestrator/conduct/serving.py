@@ -12,15 +12,14 @@ from sparkqual.orchestrator.client.engine import Engine
 from sparkqual.orchestrator.cluster.hold import Hold, Interrupted
 from sparkqual.orchestrator.conduct.attempts import Attempts, GivenUp, Work
 from sparkqual.orchestrator.conduct.handover import Kept
-from sparkqual.orchestrator.conduct.jobs import barrier, clear
+from sparkqual.orchestrator.conduct.jobs import barrier
 from sparkqual.orchestrator.conduct.launch import POLL, Died, Launch
 from sparkqual.orchestrator.conduct.preparation import Preparation
-from sparkqual.orchestrator.conduct.salvage import deaths, fetch_logs, launch_of, logs_of, unseen
 from sparkqual.orchestrator.conduct.verification import mismatches
-from sparkqual.orchestrator.evidence.measurement import CaseResult, Measurement, Reading
+from sparkqual.orchestrator.evidence.measurement import Measurement, Reading
 from sparkqual.orchestrator.evidence.outcome import LAUNCH, Outcome
 from sparkqual.orchestrator.evidence.serving import LaunchDetail
-from sparkqual.orchestrator.evidence.timeline import Attempt, Job, Note, Phase, Role, Step
+from sparkqual.orchestrator.evidence.timeline import Note, Phase
 from sparkqual.orchestrator.spec.serve import Serve
 
 LAUNCHING = Work(Phase.LAUNCH, LAUNCH)
@@ -37,14 +36,14 @@ class Serving:
         """The requests that have ended since the logs were last read."""
         self.suspect = False
         """A failure may have left the engine dead or hung."""
+        self.unfinished: dict[int, str] = {}
+        """A launch that an earlier controller began, under the attempt that may go on with it."""
         self._attempts, self._preparation, self._context = attempts, preparation, attempts.context
         self._serve = self._context.plan.recipe.serve or Serve()
         self._arm = self._context.plan.outline.arm(attempts.arm)
         checks = self._context.plan.recipe.checks
         self._generates = any(KINDS[checks[name].kind].generates for name in self._arm.expect if name != LAUNCH)
         self._sound_at = time.monotonic()
-        self._unfinished: dict[int, str] = {}
-        """A launch that an earlier controller began, under the attempt that may go on with it."""
 
     @classmethod
     @contextlib.asynccontextmanager
@@ -66,7 +65,7 @@ class Serving:
         while True:
             if failed := next((each for each in self._launches() if each.reading.outcome is not Outcome.PASSED), None):
                 raise GivenUp(Outcome.BLOCKED, f"the engine did not launch: {failed.reading.reason}")
-            if self.launch and await self._fit(self.launch):
+            if self.launch and await self.fit(self.launch):
                 return self.launch
             if self.launch:
                 with contextlib.suppress(Interrupted):
@@ -74,48 +73,10 @@ class Serving:
             await self.tear_down()
             await self._launch()
 
-    async def rejoin(self) -> None:
-        """Pick up the engine that an earlier controller of this run left, or account for its end."""
-        arm, journal = self._arm.name, self._context.journal
-        since = [fact for fact in journal.since(arm, Phase.TEARDOWN) if getattr(fact, "arm", arm) in (arm, None)]
-        since = [fact for fact in since if not getattr(fact, "reused_from", None)]
-        if self.launch or not (
-            jobs := [fact for fact in since if isinstance(fact, Job) and fact.role is Role.RANK and fact.id]
-        ):
-            return
-        name, holds = launch_of(jobs[-1]), await self._context.custody.secure(self._attempts.nodes)
-        if not self._attempts.unbroken(holds) or any(
-            isinstance(fact, Attempt) for fact in since[since.index(jobs[-1]) :]
-        ):
-            rebooted = any(journal.booted_since(job.node, job.id) for job in logs_of(jobs, name))
-            plan, nodes = self._context.plan, self._context.custody.nodes
-            for phrase in [*await unseen(plan, since, name, nodes), *await deaths(plan, since, name, nodes)]:
-                journal.add(Note(arm=arm, text=f"while no controller was watching, {phrase}", doubts=not rebooted))
-            await journal.commit(Step(arm=arm, phase=Phase.TEARDOWN, nodes=self._attempts.nodes))
-            await clear(holds.values())
-            await fetch_logs(journal.writer, logs_of(jobs, name), nodes)
-        elif not any(isinstance(fact, Measurement) and fact.check == LAUNCH for fact in since):
-            self._unfinished = {self._attempts.number: name}
-        else:
-            steps = [fact for fact in since if isinstance(fact, Step) and fact.check]
-            self._attempts.work = Work(Phase.CHECK, steps[-1].check) if steps else LAUNCHING
-            results = [fact for fact in since if isinstance(fact, CaseResult | Measurement)]
-            explained = bool(results) and _outcome(results[-1]) is not Outcome.PASSED
-            if (death := await self._pick_up(name, holds)) and not explained:
-                journal.add(Note(arm=arm, text=f"while no controller was watching, {death.reason}", doubts=True))
-
-    async def adopt(self, kept: Kept, holds: Mapping[str, Hold]) -> bool:
-        """Take over an engine that an earlier run kept up. Its logs are read from their start."""
-        self._attempts.enter(LAUNCHING)
-        began = time.monotonic()
-        await self._pick_up(kept.launch, holds, between=True)
-        if self.launch is None or not await self._fit(self.launch):
-            await self.tear_down()
-            return False
-        self.launch.watch.between = False
-        detail = (await self.client.describe()).model_copy(update={"warm_from": kept.run})
-        await self._record(Reading(outcome=Outcome.PASSED, reason="the engine was warm", detail=detail), began)
-        return True
+    def track(self, name: str, holds: Mapping[str, Hold]) -> Launch:
+        """Make the launch of this name the arm's engine. Nothing is started."""
+        self.launch = Launch(self._attempts, holds, name, self._suspects)
+        return self.launch
 
     async def recover(self, holds: Mapping[str, Hold]) -> None:
         """Stop the surviving ranks, unless only a link was lost and the engine may have come through."""
@@ -137,7 +98,7 @@ class Serving:
             except Died as death:
                 if served and not self.suspect and not launch.troubled_since(self._sound_at):
                     reading = Reading(outcome=death.outcome, reason=f"after the last check, {death}", exit=death.exit)
-                    await self._record(reading, time.monotonic(), first=death.node)
+                    await self.record(reading, time.monotonic(), first=death.node)
                 served = False
             else:
                 # A gap spoils only a check that passed, and a tripwire rejects whatever the checks came to.
@@ -172,29 +133,11 @@ class Serving:
         measurements = self._context.journal.of(Measurement, self._arm.name, LAUNCH)
         return [each for each in measurements if each.launch == self._attempts.launch]
 
-    def _new(self, name: str, holds: Mapping[str, Hold]) -> Launch:
-        self.launch = Launch(self._attempts, holds, name, self._suspects)
-        return self.launch
-
     def _suspects(self) -> list[str]:
         self.in_flight, landed, self.landed = +self.in_flight, self.landed, set()
         return sorted({*self.in_flight, *landed})[:64]
 
-    async def _pick_up(self, name: str, holds: Mapping[str, Hold], *, between: bool = False) -> Died | None:
-        launch, self.suspect = self._new(name, holds), True
-        launch.watch.between = between
-        try:
-            with contextlib.suppress(Died):
-                await launch.start(rejoin=True)
-            await launch.settle(thorough=True)
-            launch.raise_if_dead()
-        except Interrupted:
-            await self.tear_down()
-        except Died as death:
-            return death
-        return None
-
-    async def _fit(self, launch: Launch) -> bool:
+    async def fit(self, launch: Launch) -> bool:
         """An engine that dies with no such excuse is not replaced in silence: the next check finds it dead."""
         if not self.suspect and not launch.troubled_since(self._sound_at):
             return all(hold.intact for hold in launch.holds.values())
@@ -248,13 +191,13 @@ class Serving:
         attempts, began = self._attempts, time.monotonic()
         try:
             attempts.allow(LAUNCHING)
-            if not self._unfinished:
+            if not self.unfinished:
                 await self._preparation.forget_disturbed()
             holds = await self._preparation.ready(attempts.nodes)
         except GivenUp as given_up:
-            return await self._record(Reading(outcome=given_up.outcome, reason=given_up.reason), began)
-        name, attempt = self._unfinished.pop(attempts.number, None), attempts.number
-        launch = self._new(name or f"{attempts.prefix}-engine{os.urandom(4).hex()}", holds)
+            return await self.record(Reading(outcome=given_up.outcome, reason=given_up.reason), began)
+        name, attempt = self.unfinished.pop(attempts.number, None), attempts.number
+        launch = self.track(name or f"{attempts.prefix}-engine{os.urandom(4).hex()}", holds)
         attempts.enter(LAUNCHING)
         self._sound_at = began = time.monotonic()
         try:
@@ -262,7 +205,7 @@ class Serving:
             await launch.settle(thorough=False)
             if reading.outcome is not Outcome.PASSED and launch.troubled_since(began):
                 raise Interrupted
-            await self._record(reading, began, first)
+            await self.record(reading, began, first)
         except Interrupted as interruption:
             await self.tear_down()
             attempts.recovering()
@@ -310,7 +253,8 @@ class Serving:
             for node, reason in wrong.items():
                 raise GivenUp(Outcome.BLOCKED, f"the arm is unconfirmed on {node}: {reason}")
 
-    async def _record(self, reading: Reading, began: float, first: str | None = None) -> None:
+    async def record(self, reading: Reading, began: float, first: str | None = None) -> None:
+        """Commit the outcome of the `launch` check. The log of the node `first` tells of it best."""
         launch, pattern = self.launch, self._arm.expect[LAUNCH].log
         bad = launch is not None and (reading.outcome is not Outcome.PASSED or bool(launch.watch.fatal_hits))
         sources = sorted(launch.watch.sources, key=lambda source: source.hold.name != first) if launch else []
@@ -328,7 +272,3 @@ class Serving:
                 excerpt=await launch.explanation(first) if launch and bad else "",
             )
         )
-
-
-def _outcome(result: CaseResult | Measurement) -> Outcome:
-    return result.case.outcome if isinstance(result, CaseResult) else result.reading.outcome

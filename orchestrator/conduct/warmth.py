@@ -16,10 +16,10 @@ from sparkqual.orchestrator.plan.likeness import engine_difference
 from sparkqual.orchestrator.plan.plan import Plan
 
 if TYPE_CHECKING:
-    from sparkqual.orchestrator.conduct.serving import Serving
+    from sparkqual.orchestrator.conduct.takeover import Takeover
 
 
-async def adopt_or_end(attempts: Attempts, preparation: Preparation, serving: "Serving") -> None:
+async def adopt_or_end(attempts: Attempts, preparation: Preparation, takeover: "Takeover") -> None:
     context = attempts.context
     if (kept := context.handover.kept) is None:
         return
@@ -34,7 +34,7 @@ async def adopt_or_end(attempts: Attempts, preparation: Preparation, serving: "S
                     Build(arm=attempts.arm, attempt=0, tenure=holds[build.node].tenure, status=status, **proof)
                 )
             _forget(context)
-            if await serving.adopt(kept, holds):
+            if await takeover.adopt(kept, holds):
                 return
             why_not = "it no longer works"
     except Interrupted:
