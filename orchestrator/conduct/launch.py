@@ -16,7 +16,7 @@ from sparkqual.orchestrator.conduct.tasks import cancel, together
 from sparkqual.orchestrator.conduct.watch import Source, Watch
 from sparkqual.orchestrator.evidence.outcome import Outcome
 from sparkqual.orchestrator.evidence.timeline import IncidentKind, Role
-from sparkqual.orchestrator.spec.serve import LaunchStep, LogCommand, LogFile, Ranks, Serve, Until
+from sparkqual.orchestrator.spec.serve import LaunchStep, LogCommand, LogFile, Ranks, Until
 
 T = TypeVar("T")
 POLL = 0.05
@@ -48,7 +48,7 @@ class Launch:
         self.holds, self.name = holds, name
         self.watch = Watch(attempts, holds, suspects)
         self._attempts, self._context = attempts, attempts.context
-        self._serve = self._context.plan.recipe.serve or Serve()
+        self._serve = self._context.plan.serve
         self._tasks: list[asyncio.Task[None]] = []
         self._missing: str | None = None
         self._began = self._detached = False

@@ -24,7 +24,7 @@ def needs_of(record: Record, hosts: Hosts, plan: Plan | None) -> dict[str, Needs
 
 
 def _needs(plan: Plan, node: str, sessions: tuple[str, ...]) -> Needs:
-    recipe, is_head = plan.recipe, plan.outline.rank(node) == 0
+    recipe, serve, is_head = plan.recipe, plan.serve, plan.outline.rank(node) == 0
     ports, files, images, containers, attached = list[int](), list[str](), list[str](), ANY_CONTAINER_TOOL, None
     for arm in plan.outline.arms:
         scope = scope_for(plan, arm.name, node)
@@ -32,7 +32,7 @@ def _needs(plan: Plan, node: str, sessions: tuple[str, ...]) -> Needs:
         paths = (scope.text(each.path) for each in recipe.inputs if not isinstance(each, Image))
         files += [path for path in paths if path.startswith(("/", "~"))]  # Any other arrives with the source.
         containers = scope.command(recipe.containers or ANY_CONTAINER_TOOL)
-        if not (serve := recipe.serve) or LAUNCH not in arm.expect:
+        if LAUNCH not in arm.expect:
             continue
         if not serve.steps:
             attached = scope.port if is_head and scope.text(serve.host) == "localhost" else None
@@ -45,7 +45,7 @@ def _needs(plan: Plan, node: str, sessions: tuple[str, ...]) -> Needs:
                     ports.append(scope.port_of(step.until.port))
     return Needs(
         free_ports=tuple(dict.fromkeys(ports)),
-        clears_ports=bool(plan.hosts.resident or (recipe.serve and recipe.serve.stop)),
+        clears_ports=bool(plan.hosts.resident or serve.stop),
         open_port=attached,
         files=tuple(dict.fromkeys(files)),
         images=tuple(dict.fromkeys(images)),

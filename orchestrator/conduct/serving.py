@@ -20,7 +20,6 @@ from sparkqual.orchestrator.evidence.measurement import Measurement, Reading
 from sparkqual.orchestrator.evidence.outcome import LAUNCH, Outcome
 from sparkqual.orchestrator.evidence.serving import LaunchDetail
 from sparkqual.orchestrator.evidence.timeline import Note, Phase
-from sparkqual.orchestrator.spec.serve import Serve
 
 LAUNCHING = Work(Phase.LAUNCH, LAUNCH)
 CHECKUP = 60.0
@@ -39,7 +38,7 @@ class Serving:
         self.unfinished: dict[int, str] = {}
         """A launch that an earlier controller began, under the attempt that may go on with it."""
         self._attempts, self._preparation, self._context = attempts, preparation, attempts.context
-        self._serve = self._context.plan.recipe.serve or Serve()
+        self._serve = self._context.plan.serve
         self._arm = self._context.plan.outline.arm(attempts.arm)
         checks = self._context.plan.recipe.checks
         self._generates = any(KINDS[checks[name].kind].generates for name in self._arm.expect if name != LAUNCH)
@@ -49,7 +48,7 @@ class Serving:
     @contextlib.asynccontextmanager
     async def of(cls, attempts: Attempts, preparation: Preparation) -> AsyncIterator["Serving"]:
         context = attempts.context
-        serve, scope = context.plan.recipe.serve or Serve(), context.scope(attempts.arm, context.head)
+        serve, scope = context.plan.serve, context.scope(attempts.arm, context.head)
         port = await context.custody.nodes[context.head].forward(scope.text(serve.host), scope.port)
         key, model = (scope.text(each) if each else None for each in (serve.api_key, serve.model))
         async with Engine(f"http://127.0.0.1:{port}", api_key=key, model=model, extra=serve.extra) as client:

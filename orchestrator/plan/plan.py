@@ -8,6 +8,7 @@ from sparkqual.orchestrator.evidence.frozen import Frozen
 from sparkqual.orchestrator.evidence.outline import Outline
 from sparkqual.orchestrator.spec.hosts import Hosts
 from sparkqual.orchestrator.spec.recipe import Recipe
+from sparkqual.orchestrator.spec.serve import Serve
 
 if TYPE_CHECKING:
     from sparkqual.orchestrator.record.record import Record
@@ -73,6 +74,11 @@ class Plan(Frozen):
     def of_run(cls, record: "Record", run: int) -> "Plan":
         """The record keeps a plan as text, since it knows nothing of recipes."""
         return cls.model_validate_json(record.plan(run))
+
+    @property
+    def serve(self) -> Serve:
+        """The defaults where the recipe has no `serve`, since a template may still ask for `port` or `url`."""
+        return self.recipe.serve or Serve()
 
     def arm(self, name: str) -> ArmPlan:
         return next(arm for arm in self.arms if arm.name == name)

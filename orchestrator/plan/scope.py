@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from sparkqual.orchestrator.evidence.timeline import CONTROLLER
 from sparkqual.orchestrator.plan.plan import Plan
 from sparkqual.orchestrator.spec.names import UNKNOWN_HOME
-from sparkqual.orchestrator.spec.serve import Serve
 from sparkqual.orchestrator.spec.template import Member, Scope
 
 _STAND_IN = "secret"
@@ -25,7 +24,7 @@ def scope_for(
     """`node` may be the controller. An unknown home is `$HOME` in a command and `~` elsewhere."""
     members = [node.member(homes.get(node.name, UNKNOWN_HOME)) for node in plan.hosts.nodes]
     controller = Member(CONTROLLER, "127.0.0.1", homes.get(CONTROLLER) or os.path.expanduser("~"))
-    settings, serve = plan.arm(arm), plan.recipe.serve or Serve()
+    settings, serve = plan.arm(arm), plan.serve
     return Scope(
         node=next(member for member in (*members, controller) if member.name == node),
         nodes=members,

@@ -50,11 +50,11 @@ def scripts_of(plan: Plan, arm: str) -> Iterator[Script]:
                 yield Script(("build", "artifacts", index), "image", artifact.image, used, "text")
     for name in outline.expect:
         if name == LAUNCH:
-            yield from _launch(recipe.serve or Serve(), outline.changed_files)
+            yield from _launch(plan.serve, outline.changed_files)
         else:
             yield from _check(name, recipe.checks[name], anywhere=plan.arm(arm).needs == "one")
-    if LAUNCH in outline.expect and recipe.serve and recipe.serve.stop:
-        yield Script(("serve", "stop"), "stop", recipe.serve.stop)
+    if LAUNCH in outline.expect and plan.serve.stop:
+        yield Script(("serve", "stop"), "stop", plan.serve.stop)
 
 
 def _launch(serve: Serve, changed_files: tuple[str, ...]) -> Iterator[Script]:

@@ -22,14 +22,14 @@ def with_engine(recipe: Recipe, review: Review) -> Recipe:
 
 
 def review_arms(plan: Plan, review: Review) -> None:
-    outline, serve = plan.outline, plan.recipe.serve
+    outline = plan.outline
     served = [arm for arm in outline.arms if LAUNCH in arm.expect]
     if outline.attached:
         _review_attachment(plan, served, review)
     for wire in outline.tripwires:
         if wire.kernel:
             continue
-        if outline.attached and serve and not serve.logs:
+        if outline.attached and not plan.serve.logs:
             fix = "Name the running engine's logs under `serve.logs`."
             review.refuse(("tripwires", wire.name), "there is no log to watch, so it could never fire", fix)
         elif not served and not outline.left_out:
@@ -40,7 +40,7 @@ def review_arms(plan: Plan, review: Review) -> None:
 
 
 def review_globs(plan: Plan, store: Store, review: Review) -> None:
-    build, verify = plan.recipe.build, plan.recipe.serve and plan.recipe.serve.verify
+    build, verify = plan.recipe.build, plan.serve.verify
     for key, globs, effect in (
         ("build.inputs", build.inputs if build else (), "every file counts as an input"),
         ("serve.verify.paths", verify.paths if verify else (), "it verifies nothing"),
