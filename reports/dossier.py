@@ -11,6 +11,7 @@ from sparkqual.orchestrator.evidence.frozen import Frozen
 from sparkqual.orchestrator.evidence.measurement import Committed
 from sparkqual.orchestrator.evidence.outline import Attachment
 from sparkqual.orchestrator.evidence.run import Run
+from sparkqual.orchestrator.plan.plan import Plan
 from sparkqual.orchestrator.record.record import Record
 from sparkqual.orchestrator.verdict.judge import judge
 from sparkqual.orchestrator.verdict.judgement import Judgement
@@ -73,7 +74,7 @@ def sha256(content: bytes) -> str:
 def redactor(record: Record, run: Run) -> Redactor:
     private = {request.sha256 for request in record.requests(run.id) if request.private}
     prompts = (prompt for digest in private for prompt in prompts_in(record.attachment(digest)))
-    return redactor_for(run, json.loads(record.plan(run.id)).get("recipe", {}).get("redact", ()), prompts)
+    return redactor_for(run, Plan.of_run(record, run.id).recipe.redact, prompts)
 
 
 def gather(record: Record, run: Run) -> Dossier:

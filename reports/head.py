@@ -1,12 +1,12 @@
 """`report --head REF`: whether the tree that was tested is the one about to be merged."""
 
-import json
 import os
 from collections.abc import Mapping, Set
 from pathlib import Path
 
 from sparkqual.orchestrator.evidence.errors import BadInput
 from sparkqual.orchestrator.evidence.run import Run
+from sparkqual.orchestrator.plan.plan import Plan
 from sparkqual.orchestrator.record.record import Record
 from sparkqual.orchestrator.source.checkout import Checkout
 from sparkqual.orchestrator.source.entry import Entry
@@ -25,7 +25,7 @@ def head_note(record: Record, run: Run, ref: str, here: Path) -> Markdown:
     if not claimed:
         raise BadInput(f"run {run.id} tested no source, so there is nothing to compare with {ref}")
     store, redact = Store(record.home.sources), redactor(record, run)
-    recipe_folder = Path(json.loads(record.plan(run.id))["recipe_path"]).parent
+    recipe_folder = Path(Plan.of_run(record, run.id).recipe_path).parent
     held = {arm.name: store.entries(arm.tree) for arm in claimed if arm.tree and store.has(arm.tree)}
     files = next(iter(held.values()), {}).keys() or set(claimed[0].changed_files)
     head = resolve(store, _repository(files, claimed[0].repo or ".", recipe_folder, here), ref, recipe_folder)

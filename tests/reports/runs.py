@@ -32,6 +32,7 @@ from sparkqual.orchestrator.evidence.serving import (
 from sparkqual.orchestrator.evidence.testing import Finding, FindingsDetail, Observation, TestDetail
 from sparkqual.orchestrator.evidence.timeline import ArmClosed, Attempt, Incident, IncidentKind, Machine
 from sparkqual.orchestrator.record.masking import Mask
+from tests.plans import stored_plan
 
 NODES = ("zeus-1", "zeus-2", "zeus-3", "zeus-4")
 COMMIT = "5940208" + "6381a42c74d53053443224eec2790b4c5"
@@ -171,7 +172,7 @@ class Story:
 
     def recorded(self, record, state=State.FINISHED, recipe_path="/nowhere/recipe.yaml"):
         run = self.run()
-        plan = json.dumps({"recipe": {"redact": self.redact}, "recipe_path": str(recipe_path)})
+        plan = stored_plan(run.outline, self.redact, recipe_path)
         writer = record.begin(run.outline, plan, self.attachments, Mask())
         for fact in run.facts:
             writer.add(fact)

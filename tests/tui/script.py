@@ -19,6 +19,7 @@ from sparkqual.orchestrator.evidence.samples import Gpu, LoadSample, NodeSample,
 from sparkqual.orchestrator.evidence.timeline import ArmClosed, Attempt, Job, Phase, Role, Step
 from sparkqual.orchestrator.record.arrivals import Arrivals
 from sparkqual.orchestrator.record.masking import Mask
+from tests.plans import stored_plan
 
 DIFF = b"diff --git a/topk.cu b/topk.cu\n@@ -1 +1 @@\n-int ws = n;\n+int ws = [/clamp](n);\n"
 CHECKS = {"unit": "test", "launch": "launch", "replay": "probe", "soak": "soak"}
@@ -47,7 +48,7 @@ class Script:
             tripwires=[TripwireOutline(name="bound", pattern="BOUND-VIOL")],
             **outline,
         )
-        self.writer = record.begin(self.outline, "{}", {"diff": DIFF}, Mask())
+        self.writer = record.begin(self.outline, stored_plan(self.outline), {"diff": DIFF}, Mask())
         self.id = self.writer.id
         self.add = self.writer.add
         self._arrivals = {}
