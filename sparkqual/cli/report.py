@@ -7,13 +7,12 @@ from typing import Annotated, Literal
 
 import typer
 
+from sparkqual.cli import options
 from sparkqual.orchestrator.evidence.errors import BadInput, Problem
-
-RunNumber = Annotated[int | None, typer.Argument(metavar="RUN", help="The run. The latest, by default.")]
 
 
 def report(
-    run: RunNumber = None,
+    run: options.RunNumber = None,
     output: Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write here.")] = None,
     format: Annotated[
         Literal["pr", "issue", "junit", "json"], typer.Option(help="Evidence for a pull request, or a bug report.")
@@ -39,7 +38,7 @@ def report(
 
 def bundle(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The zip file to write.")],
-    run: RunNumber = None,
+    run: options.RunNumber = None,
 ) -> None:
     """Pack a run's redacted evidence into a zip that anyone can verify.
 
