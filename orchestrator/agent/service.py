@@ -76,7 +76,7 @@ class Service:
         return machine.describe(self._workdir)
 
     def do_gpus(self) -> list[list[str]]:
-        return machine.query_gpus("utilization.gpu,clocks.sm,power.draw")
+        return machine.query_gpus("utilization.gpu,clocks.sm")
 
     def do_last_words(self, boot: str) -> tuple[list[Memory], list[str] | None]:
         self._login.join()

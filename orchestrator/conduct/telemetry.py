@@ -18,7 +18,7 @@ GPU_EVERY = 5.0
 async def read_gpu(node: Node) -> Gpu | None:
     """The busiest GPU of the node."""
     gpus = [
-        Gpu.model_validate(dict(zip(("utilisation", "clock_mhz", "watts"), map(_number, row), strict=False)))
+        Gpu.model_validate(dict(zip(("utilisation", "clock_mhz"), map(_number, row), strict=False)))
         for row in await node.ask("gpus")
     ]
     return max(gpus, key=lambda gpu: gpu.utilisation or 0, default=None)
@@ -45,7 +45,6 @@ class Telemetry:
                         holder=self._custody.holders.get(name, ""),
                         total_bytes=memory["total"] if memory else None,
                         available_bytes=memory["available"] if memory else None,
-                        free_bytes=memory["free"] if memory else None,
                         gpu=self._gpus.get(name) if memory else None,
                     )
                     self._journal.writer.sample(last[name])

@@ -22,7 +22,6 @@ class Gpu(Frozen):
 
     utilisation: float | None = None
     clock_mhz: float | None = None
-    watts: float | None = None
 
 
 class NodeSample(Fact):
@@ -32,7 +31,6 @@ class NodeSample(Fact):
     holder: str = ""
     total_bytes: int | None = None
     available_bytes: int | None = None
-    free_bytes: int | None = None
     gpu: Gpu | None = None
 
 
