@@ -11,7 +11,7 @@ from sparkqual.orchestrator.record.record import Record
 from sparkqual.reports.figures import counted
 from sparkqual.tui.commands import offered
 from sparkqual.tui.history import HEADING, Entry, History
-from sparkqual.tui.screens.watching import Watching
+from sparkqual.tui.screens.watching import COMMANDS, Watching
 from sparkqual.tui.widgets.grid import Grid
 from sparkqual.tui.widgets.keys import Keys
 from sparkqual.tui.wording import line, prose
@@ -33,9 +33,7 @@ class HistoryScreen(Watching):
         Binding("space", "mark", "Mark"),
         Binding("c", "compare", "Compare"),
         Binding("p", "act('report')", "Report"),
-        Binding("x", "act('stop')", "Stop"),
-        Binding("r", "act('resume')", "Resume"),
-        Binding("a", "act('again')", "Again"),
+        *COMMANDS,
     ]
 
     def __init__(self, record: Record) -> None:

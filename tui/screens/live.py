@@ -13,7 +13,7 @@ from sparkqual.tui.feed import Feed
 from sparkqual.tui.panels import banner, cell, matrix, nodes, soak, timeline
 from sparkqual.tui.screens.arm import ArmKeys, CellScreen
 from sparkqual.tui.screens.documents import VerdictScreen
-from sparkqual.tui.screens.watching import TALL, WIDE
+from sparkqual.tui.screens.watching import COMMANDS, TALL, WIDE
 from sparkqual.tui.snapshot import Cell, Snapshot
 from sparkqual.tui.widgets.grid import Grid
 from sparkqual.tui.widgets.keys import Keys
@@ -32,9 +32,7 @@ class LiveScreen(ArmKeys):
         Binding("v", "verdict", "Verdict"),
         Binding("p", "act('report')", "Report"),
         Binding("h,escape", "app.pop_screen", "History"),
-        Binding("x", "act('stop')", "Stop"),
-        Binding("r", "act('resume')", "Resume"),
-        Binding("a", "act('again')", "Again"),
+        *COMMANDS,
     ]
 
     def __init__(self, feed: Feed) -> None:

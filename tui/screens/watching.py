@@ -19,6 +19,12 @@ WIDE = 140
 TALL = 34
 """From this many rows, the soak's charts have room below the nodes."""
 BACK = Binding("escape", "app.pop_screen", "Back")
+COMMANDS = [
+    Binding("x", "act('stop')", "Stop"),
+    Binding("r", "act('resume')", "Resume"),
+    Binding("a", "act('again')", "Again"),
+]
+"""The keys that start a sparkqual command on a run."""
 
 
 class Watching(Screen[None]):
