@@ -24,6 +24,7 @@ def percent(fraction: float) -> str:
 
 
 def duration(seconds: float | None) -> str:
+    """A measured time: `12.5 ms`, `3.2 s`, `1 min 30 s`."""
     if seconds is None:
         return UNKNOWN
     if seconds < 0.9995:
@@ -48,6 +49,11 @@ def moment(at: float, *, exact: bool = False) -> str:
     except (OverflowError, ValueError):  # A file's mtime can be anything.
         return str(at)
     return when.replace(tzinfo=None).isoformat(" ", "milliseconds" if exact else "seconds")
+
+
+def local_moment(at: float) -> str:
+    """To the minute and in the user's own zone, for views that stay on the controller."""
+    return datetime.fromtimestamp(at).strftime("%Y-%m-%d %H:%M")
 
 
 def short(digest: str | None) -> str:

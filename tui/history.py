@@ -11,9 +11,9 @@ from sparkqual.orchestrator.evidence.run import Run, State
 from sparkqual.orchestrator.evidence.timeline import Incident
 from sparkqual.orchestrator.record.record import Record
 from sparkqual.orchestrator.verdict.judge import judge
-from sparkqual.reports.figures import counted
+from sparkqual.reports.figures import counted, local_moment
 from sparkqual.tui.panels.banner import standing
-from sparkqual.tui.wording import DOUBT, FAINT, date, line, span
+from sparkqual.tui.wording import DOUBT, FAINT, line, span
 
 HEADING = "run", "recipe", "verdict", "started", "took", "notes"
 PATIENCE = 0.2
@@ -83,7 +83,7 @@ def _described(run: Run) -> Entry:
         line(str(run.id)),
         line(run.outline.recipe),
         line(standing(run, judgement)),
-        line(date(run.started)),
+        line(local_moment(run.started)),
         line(span(run.ended - run.started) if run.ended else ""),
         line((f"▲ {counted(len(incidents), 'incident')}  " if incidents else "", DOUBT), (reason, FAINT)),
     )

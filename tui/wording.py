@@ -56,6 +56,7 @@ def wrapped(text: str, width: int) -> list[str]:
 
 
 def span(seconds: float) -> str:
+    """A time that ticks on the screen, and so is kept narrow: `1m05s`, `2h00m`."""
     minutes, rest = divmod(max(round(seconds), 0), 60)
     if minutes >= 60:
         return f"{minutes // 60}h{minutes % 60:02}m"
@@ -72,10 +73,6 @@ def size(count: float) -> str:
 
 def clock(at: float) -> str:
     return time.strftime("%H:%M:%S", time.localtime(at))
-
-
-def date(at: float) -> str:
-    return time.strftime("%Y-%m-%d %H:%M", time.localtime(at))
 
 
 def sparkline(values: Sequence[float | None], width: int, top: float | None = None) -> str:

@@ -23,6 +23,7 @@ def plain(text: str, width: int = 400) -> str:
 
 
 def span(seconds: float) -> str:
+    """Roughly, in one unit: `45 s`, `12 min`, `1.5 h`."""
     if seconds < 90:
         return f"{seconds:.0f} s" if seconds >= 10 else f"{seconds:.1f} s"
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

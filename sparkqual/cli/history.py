@@ -100,7 +100,7 @@ def _instant(when: str | None, option: str) -> float | None:
 
 
 def _print_runs(entries: Sequence["Entry"]) -> None:
-    from sparkqual.reports.figures import counted, duration
+    from sparkqual.reports.figures import counted, duration, local_moment
 
     if not entries:
         typer.echo("No runs match. `sparkqual demo` makes one.", err=True)
@@ -117,7 +117,7 @@ def _print_runs(entries: Sequence["Entry"]) -> None:
         rows.append(
             (
                 str(entry.run),
-                _local(entry.started),
+                local_moment(entry.started),
                 took,
                 entry.recipe,
                 status,
@@ -128,16 +128,20 @@ def _print_runs(entries: Sequence["Entry"]) -> None:
 
 
 def _print_trend(trend: "Trend") -> None:
-    from sparkqual.reports.figures import counted
+    from sparkqual.reports.figures import counted, local_moment
 
     if not trend.runs:
         return _print_runs(())
     first, last, green, red = trend.runs[0], trend.runs[-1], trend.last_green, trend.first_red
     marks = "".join(painted(each.verdict, _mark(each)) for each in trend.runs)
-    typer.echo(f"{last.recipe}  {_local(first.started)}  {marks}  {_local(last.started)}\n")
-    typer.echo(f"Last green: run {green.run}, {_local(green.started)}" if green else "No run has qualified in full.")
+    typer.echo(f"{last.recipe}  {local_moment(first.started)}  {marks}  {local_moment(last.started)}\n")
+    typer.echo(
+        f"Last green: run {green.run}, {local_moment(green.started)}" if green else "No run has qualified in full."
+    )
     if red:
-        typer.echo(f"First red:  run {red.run}, {_local(red.started)} ({counted(trend.reds, 'rejected run')} in all)")
+        typer.echo(
+            f"First red:  run {red.run}, {local_moment(red.started)} ({counted(trend.reds, 'rejected run')} in all)"
+        )
         typer.echo("\n".join(f"  {_safe(reason)}" for reason in red.reasons[:3]))
     elif green and green.run != last.run:
         typer.echo("No run since was rejected, and none qualified in full.")
@@ -176,7 +180,3 @@ def _safe(text: str, longest: int = 160) -> str:
     from sparkqual.reports.markdown import one_line
 
     return one_line(text, longest)
-
-
-def _local(at: float) -> str:
-    return datetime.fromtimestamp(at).strftime("%Y-%m-%d %H:%M")

@@ -9,10 +9,10 @@ from sparkqual.orchestrator.evidence.run import Run, State
 from sparkqual.orchestrator.evidence.timeline import Phase
 from sparkqual.orchestrator.verdict.judgement import Judgement, TripwireTotal, Verdict
 from sparkqual.orchestrator.verdict.tripwires import unexpected
-from sparkqual.reports.figures import counted
+from sparkqual.reports.figures import counted, local_moment
 from sparkqual.tui.panels.matrix import settled
 from sparkqual.tui.snapshot import Activity, Snapshot
-from sparkqual.tui.wording import BAD, BUSY, DOUBT, FAINT, GOOD, date, fitted, line, span
+from sparkqual.tui.wording import BAD, BUSY, DOUBT, FAINT, GOOD, fitted, line, span
 
 LATE = 10
 """Seconds past its usual end, from which a step is called late."""
@@ -74,7 +74,7 @@ class Banner:
         snapshot = self._snapshot
         elapsed = (now if snapshot.live else snapshot.ended) - snapshot.run.started
         if not snapshot.live:
-            timing = f"{span(elapsed)} · {date(snapshot.run.started)}"
+            timing = f"{span(elapsed)} · {local_moment(snapshot.run.started)}"
         elif snapshot.forecast is None:
             timing = f"{span(elapsed)} · no estimate yet"
         elif (left := snapshot.forecast.left(now)) < 1:

@@ -5,15 +5,20 @@ from rich.console import Group, RenderableType
 from sparkqual.orchestrator.evidence.run import Run
 from sparkqual.orchestrator.verdict.judge import judge
 from sparkqual.reports.changes import Changes, Topic, changes
+from sparkqual.reports.figures import local_moment
 from sparkqual.tui.panels.banner import standing
 from sparkqual.tui.panels.sections import MOST, columns, section
-from sparkqual.tui.wording import FAINT, date, line
+from sparkqual.tui.wording import FAINT, line
 
 
 def document(before: Run, after: Run) -> RenderableType:
     found = changes(before, after)
     parts: list[RenderableType] = [
-        line((f"Run {run.id}  ", "bold"), f"{date(run.started)}  {run.outline.recipe}  ", standing(run, judge(run)))
+        line(
+            (f"Run {run.id}  ", "bold"),
+            f"{local_moment(run.started)}  {run.outline.recipe}  ",
+            standing(run, judge(run)),
+        )
         for run in (before, after)
     ]
     for topic in Topic:
