@@ -24,7 +24,7 @@ SIDE_BY_SIDE = 4
 
 def doctor(
     recipe: Annotated[
-        str | None, typer.Argument(metavar="[RECIPE]", help="Check this recipe's ports and `inputs` too.")
+        str | None, typer.Argument(metavar="RECIPE", help="Check this recipe's ports and `inputs` too.")
     ] = None,
     hosts: options.HostsFile = None,
     settings: options.Settings = None,

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from sparkqual.orchestrator.record.record import Record
 
 Recipe = Annotated[str, typer.Argument(metavar="RECIPE", help="A recipe file, or the name of a bundled one.")]
-RunNumber = Annotated[int | None, typer.Argument(metavar="[RUN]", help="The run.", show_default="the latest")]
+RunNumber = Annotated[int | None, typer.Argument(metavar="RUN", help="The run.", show_default="the latest")]
 HostsFile = Annotated[
     str | None,
     typer.Option(

@@ -8,7 +8,7 @@ import typer
 
 def watch(
     run: Annotated[
-        int | None, typer.Argument(help="The run's number. By default the latest, and then each new one.")
+        int | None, typer.Argument(metavar="RUN", help="The run. By default the latest, and then each new one.")
     ] = None,
 ) -> None:
     """Watch a run live, or browse the history. Quitting ends nothing."""
