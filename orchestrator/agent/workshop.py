@@ -97,6 +97,22 @@ class Workshop:
                 each["link"] = link if os.path.normpath(os.path.join(os.path.dirname(path), link)) in stats else None
         return stats, unmatched
 
+    def outlets(self, keep: list[str], artifacts: list[str]) -> list[str]:
+        """The links by which kept files or artifacts lie outside the folder, where nothing of ours may wipe them."""
+        checkout, is_kept, root = self.checkout, matcher(keep), os.path.realpath(self.checkout.folder)
+        named = [path for pattern in keep for path in glob.glob(pattern, root_dir=root)]
+        # A link to one file among the kept ones, as to a virtual environment's Python, is no place to build in.
+        inner = [path for path, status in disk.walk(root) if stat.S_ISLNK(status.st_mode) and is_kept(path)]
+        folders = [path for path in (*inner, *map(os.path.dirname, artifacts)) if os.path.isdir(checkout.path(path))]
+
+        def outlet(path: str) -> str:
+            target = os.path.realpath(checkout.path(path))
+            if os.path.commonpath([root, target]) == root or not os.access(target, os.W_OK):
+                return ""
+            return outlet(os.path.dirname(path)) or path
+
+        return sorted(set(filter(None, map(outlet, {*map(os.path.normpath, named), *folders}))))
+
     def close(
         self, key: str, succeeded: bool, verified: dict[str, str] | None, proof: object, pinned: list[str]
     ) -> None:

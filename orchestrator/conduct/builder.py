@@ -130,9 +130,9 @@ class Builder:
                 missing.append(f"image {tag}")
         required = self._spec.must_log
         logged = await found(self._shop.hold, job, {line: re.escape(line) for line in required})
-        status, reason = assess(
-            artifacts, opening["verified"], missing, [each for each in required if each not in logged]
-        )
+        unlogged = [each for each in required if each not in logged]
+        outlets = await self._shop.ask("outlets", keep=self._spec.keep, artifacts=list(files))
+        status, reason = assess(artifacts, opening["verified"], missing, unlogged, outlets)
         must_log = tuple(line for line in required if line in logged)
         return _with(build, status=status, reason=reason, artifacts=artifacts, must_log=must_log)
 

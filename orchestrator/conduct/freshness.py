@@ -26,11 +26,20 @@ def weigh_files(opening: Opening, files: Mapping[str, Stat]) -> tuple[Artifact, 
 
 
 def assess(
-    artifacts: Sequence[Artifact], verified: Mapping[str, str], missing: Sequence[str], unlogged: Sequence[str]
+    artifacts: Sequence[Artifact],
+    verified: Mapping[str, str],
+    missing: Sequence[str],
+    unlogged: Sequence[str],
+    outlets: Sequence[str],
 ) -> tuple[BuildStatus, str]:
     """`verified` holds the hashes from the last verified build in the same folder."""
     if missing:
         return BuildStatus.FAILED, f"the build exited 0, but made no {some(missing, NAMED)}"
+    if outlets:
+        return BuildStatus.UNCONFIRMED, (
+            f"{outlets[0]} is a link that leads out of the source folder, where old objects cannot be wiped: "
+            "make it a real folder, and to build on another disk, move `workdir`"
+        )
     if not any(artifact.relinked for artifact in artifacts):
         return BuildStatus.STALE, f"the mtime of {some([each.path for each in artifacts], NAMED)} did not advance"
     if strays := [each.path for each in artifacts if not each.relinked and verified.get(each.path) != each.sha256]:

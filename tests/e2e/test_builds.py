@@ -234,3 +234,35 @@ def test_one_node_arms_share_the_cluster_and_never_overlap_an_arm_that_needs_it_
     assert result["verdict"] == "qualified"
     assert len({result.check("one", f"m{n}")["nodes"][0] for n in range(4)}) == 4
     assert (lab.folder / "board.log").read_text().split() == ["one"] * 4 + ["all"] * 4 + ["one"]
+
+
+@pytest.mark.parametrize(
+    ("link", "objects", "keep"),
+    [
+        ("build", "build", ["build"]),
+        ("build/objects", "build/objects", ["build"]),
+        ("build", "build/objects", ["build/obj*"]),
+        ("out", "out", []),
+    ],
+    ids=["the kept folder", "a folder inside it", "a folder above it", "an artifact's folder"],
+)
+def test_a_build_is_not_trusted_with_a_folder_that_could_never_be_emptied(lab, link, objects, keep):
+    run = f"""
+    mkdir -p ~/scratch $(dirname {link}); ln -sfn ~/scratch {link}; mkdir -p {objects} out
+    [ -e {objects}/flags.o ] || echo $FLAGS > {objects}/flags.o
+    cp {objects}/flags.o out/app"""
+    arms = {"baseline": {"env": {"FLAGS": "safe"}}, "candidate": {"env": {"FLAGS": "broken"}}}
+    build = {"run": run, "artifacts": ["out/app"], "keep": keep}
+    result = lab.qualify(recipe(build, arms, "grep safe out/app", world=1))
+    assert (result["verdict"], result.builds("candidate")) == ("inconclusive", ["unconfirmed"])
+    assert f"{link} is a link" in result.check("unit", "candidate")["reason"]
+    assert list((lab.node_home(1) / "scratch").rglob("flags.o"))
+
+
+def test_links_that_hide_no_old_objects_are_no_obstacle(lab):
+    (lab.node_home(1) / "elsewhere").mkdir(parents=True)
+    (lab.node_home(1) / ".sparkqual").symlink_to("elsewhere")
+    run = f"{COPY}; mkdir out/lib; ln -s lib out/lib64; ln -s ~/builds out/python; ln -s ~/gone out/old; ln -s ~ models"
+    assert lab.qualify(recipe({"run": run, "artifacts": ["out/app"], "keep": ["out"]}, world=1)).builds() == [
+        "verified"
+    ]
