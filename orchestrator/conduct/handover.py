@@ -27,6 +27,10 @@ class Kept(Frozen):
     tenures: dict[str, str]
     until: float
 
+    def wrote(self, log: str) -> bool:
+        """Whether a log, by its name in any run's record, is one of this engine's."""
+        return f".{self.launch}-" in log
+
 
 class Handover(Frozen):
     session: str

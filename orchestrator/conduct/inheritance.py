@@ -95,9 +95,12 @@ def _taken(context: Context, run: Run, arm: str, checks: set[str], *, same_engin
 
 def _share(context: Context, run: int, log: str) -> None:
     old, new = context.record.log(run, log), context.journal.writer.log(log)
-    if old.exists() and not new.exists():
-        new.parent.mkdir(parents=True, exist_ok=True)
-        try:
+    if not old.exists() or new.exists():
+        return
+    new.parent.mkdir(parents=True, exist_ok=True)
+    # If this run adopts the kept engine it goes on writing that engine's logs, and the earlier run's must not change.
+    if not ((kept := context.handover.kept) and kept.wrote(log)):
+        with contextlib.suppress(OSError):
             os.link(old, new)
-        except OSError:
-            shutil.copyfile(old, new)
+            return
+    shutil.copyfile(old, new)

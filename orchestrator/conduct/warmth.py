@@ -11,9 +11,12 @@ from sparkqual.orchestrator.conduct.jobs import clear
 from sparkqual.orchestrator.conduct.preparation import Preparation
 from sparkqual.orchestrator.conduct.salvage import fired_while_kept
 from sparkqual.orchestrator.evidence.build import Build, BuildStatus
+from sparkqual.orchestrator.evidence.measurement import TripwireHits
 from sparkqual.orchestrator.evidence.timeline import Note
 from sparkqual.orchestrator.plan.likeness import engine_difference
 from sparkqual.orchestrator.plan.plan import Plan
+from sparkqual.orchestrator.verdict.judge import judge
+from sparkqual.orchestrator.verdict.tripwires import unexpected
 
 if TYPE_CHECKING:
     from sparkqual.orchestrator.conduct.takeover import Takeover
@@ -84,11 +87,27 @@ async def _obstacle(attempts: Attempts, preparation: Preparation, kept: Kept) ->
     earlier = Plan.of_run(context.record, kept.run)
     if difference := engine_difference(context.plan, attempts.arm, earlier, kept.arm):
         return difference
+    if wire := _spent_tripwire(attempts, kept):
+        return f"the tripwire {wire} has fired in it already, as that run expected"
     builds = _builds(context, kept)
     for name, hold in holds.items():
         if name not in builds or not await preparation.still_holds(hold, builds[name]):
             return f"the source, the artifacts or the `inputs` on {name} have changed"
     return ""
+
+
+def _spent_tripwire(attempts: Attempts, kept: Kept) -> str | None:
+    """A hit that an earlier run accounted for, and that this one has not taken over with `--reuse`.
+
+    Read again, it would reject the arm. Passed over, it could hide a fault that an engine logs only once.
+    """
+    run = attempts.context.record.run(kept.run)
+    if not (hits := [hit for hit in run.each(TripwireHits) if kept.wrote(hit.log)]):
+        return None
+    arm = next(arm for arm in judge(run).arms if arm.name == kept.arm)
+    expected = {total.name for total in arm.tripwires if total.fatal} - {total.name for total in unexpected(arm)}
+    own = {(hit.name, hit.log, hit.until) for hit in attempts.context.journal.of(TripwireHits, attempts.arm)}
+    return next((hit.name for hit in hits if hit.name in expected and (hit.name, hit.log, hit.until) not in own), None)
 
 
 def _builds(context: Context, kept: Kept) -> dict[str, Build]:

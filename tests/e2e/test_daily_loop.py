@@ -171,16 +171,47 @@ def test_reusing_every_result_does_not_hide_a_tripwire_in_the_kept_engine(lab, r
     assert "tripwire wire fired" in result["reasons"][0]
 
 
-def test_an_expected_tripwire_does_not_reject_a_run_that_leaves_its_check_out(lab, recipe):
-    trip = "echo VIOL >> ~/costs"
-    recipe["checks"] = {
-        name: {"kind": "test", "runner": "exit", "engine": True, "run": run}
-        for name, run in [("fine", "true"), ("trip", trip)]
-    }
-    recipe["arms"] = {"main": {"expect": {"trip": "fail"}}}
-    assert lab.qualify(recipe)["verdict"] == "qualified"
-    result = lab.qualify(recipe, reuse=1, selection={"checks": ["fine"]})
+def while_serving(run):
+    return {"kind": "test", "runner": "exit", "engine": True, "run": run}
+
+
+@pytest.fixture
+def tripping(recipe):
+    checks = {"fine": while_serving("true"), "trip": while_serving("echo VIOL >> ~/costs")}
+    return recipe | {"checks": checks, "arms": {"main": {"expect": {"trip": "fail"}}}}
+
+
+def test_an_expected_tripwire_does_not_reject_a_run_that_leaves_its_check_out(lab, tripping):
+    assert lab.qualify(tripping)["verdict"] == "qualified"
+    result = lab.qualify(tripping, reuse=1, selection={"checks": ["fine"]})
     assert (result["verdict"], result.check("fine")["reused_from"]) == ("qualified", 1)
+
+
+@pytest.mark.parametrize(("checks", "hits"), [(["fine"], 0), (["fine", "trip"], 1)])
+def test_a_kept_engines_expected_hits_are_not_counted_again(lab, tripping, checks, hits):
+    lab.qualify(tripping, keep_up=600)
+    result = lab.qualify(tripping, selection={"checks": checks})
+    assert (result["verdict"], sum(hit["count"] for hit in result.arm()["tripwires"])) == ("qualified", hits)
+    assert "the tripwire wire" in result["warnings"][0]
+
+
+def test_a_kept_engines_unexpected_hits_still_reject(lab, tripping):
+    tripping["arms"] = {"main": {}}
+    lab.qualify(tripping, keep_up=600)
+    assert lab.qualify(tripping, selection={"checks": ["fine"]})["verdict"] == "rejected"
+
+
+def test_adopting_the_engine_of_a_reused_run_alters_none_of_its_logs_and_counts_its_hits_once(lab, tripping):
+    def logs(run):
+        return {path.name: path.read_bytes() for path in lab.home.glob(f"runs/{run}/logs/*/*.log")}
+
+    lab.qualify(tripping, keep_up=600)
+    before = logs(1)
+    tripping["checks"]["more"] = while_serving("echo later >> ~/costs")
+    result = lab.qualify(tripping, reuse=1)
+    assert (result["verdict"], [hit["count"] for hit in result.arm()["tripwires"]]) == ("qualified", [1])
+    assert costs(lab).count("launch") == 1 and b"later" in b"".join(logs(2).values())
+    assert logs(1) == before
 
 
 def test_a_reused_checks_requests_are_replayed_whatever_became_of_another_checks_file(lab, recipe):
