@@ -97,14 +97,18 @@ def _wrong_reason(result: Result) -> str:
 
 
 def _others_may_fail(result: Result) -> str:
-    """A crash is taken as it stands: nothing can make a runner go on past one."""
+    """A probe goes on past a crash, on a new launch. A test binary does not."""
+    if fell := [each.case.name for each in result.cases if each.case.outcome is Outcome.DOWN]:
+        return f"it also took a node down in {', '.join(fell)}"
     if open_cases := [each.case.name for each in result.cases if each.case.outcome.unknown]:
         return f"it is not known whether {', '.join(open_cases)} would fail too"
     readings = [each.reading for each in result.measurements]
     if not readings or any(reading.outcome.unknown for reading in readings):
         return "it did not finish, so other cases may fail too"
     for reading in readings:
-        if isinstance(detail := reading.detail, TestDetail) and reading.outcome is not Outcome.CRASHED:
+        if isinstance(detail := reading.detail, TestDetail):
+            if reading.outcome is Outcome.CRASHED:
+                return "other cases may fail too, since none ran after the crash: leave out `only`"
             if detail.unnamed:
                 return f"something else failed too: {detail.unnamed}"
             if detail.unfinished:

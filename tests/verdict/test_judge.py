@@ -228,13 +228,22 @@ def test_losing_any_evidence_is_never_green_and_never_red(lost, unknown):
         ("failed", {}, True),
         ("failed", {"unfinished": "pytest stopped early"}, None),
         ("failed", {"unnamed": "a leak at exit"}, None),
-        ("crashed", {"unfinished": "a gtest run has no closing summary"}, True),
+        ("crashed", {"unfinished": "a gtest run has no closing summary"}, None),
+        ("crashed", {}, None),
     ],
 )
 def test_only_needs_the_other_cases_to_have_run(outcome, detail, met):
     arms = [arm("a", c={"outcome": "fail", "cases": ["x"], "only": True})]
     seen = saw("a", "c", outcome, failed=["x"], detail=TestDetail(runner="pytest", **detail))
     assert judge(record(arms, seen)).arms[0].results[0].met is met
+
+
+@pytest.mark.parametrize(("other", "met"), [("passed", True), ("down", None)])
+def test_only_is_met_by_a_probe_that_went_on_past_a_crash_and_saw_the_rest_pass(other, met):
+    arms = [arm("a", probe={"outcome": "fail", "cases": ["x"], "only": True})]
+    cases = [Case(name="x", outcome="crashed"), Case(name="y", outcome=other)]
+    facts = [CaseResult(arm="a", check="probe", nodes=("n",), case=case) for case in cases]
+    assert judge(record(arms, *facts, saw("a", "probe", "crashed", detail=None))).arms[0].results[0].met is met
 
 
 def test_only_is_not_met_by_a_probe_that_timed_out_after_the_case():
