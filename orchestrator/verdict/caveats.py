@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from sparkqual.orchestrator.evidence.outcome import Outcome
 from sparkqual.orchestrator.evidence.outline import ArmOutline, Outline
+from sparkqual.orchestrator.evidence.testing import TestDetail
 from sparkqual.orchestrator.verdict.judgement import ArmJudgement
 
 
@@ -11,6 +12,7 @@ def caveats(outline: Outline, arms: Mapping[str, ArmJudgement]) -> Iterator[str]
     first, hashes = outline.arms[0], {name: _hashes(arm) for name, arm in arms.items()}
     for arm in outline.arms:
         yield from _unlike_images(arms[arm.name], outline)
+        yield from _uncounted(arms[arm.name])
         # An arm without `from` is a variant of the same base, for which the first arm stands.
         other = outline.arm(arm.parent) if arm.parent in arms and arm.parent else first
         if other is not arm:
@@ -42,6 +44,15 @@ def _unlike_images(arm: ArmJudgement, outline: Outline) -> Iterator[str]:
                 f"{arm.name}: the image {tag} differs between ranks ({groups}), as each built its own. "
                 "With `build.nodes: head` they would all run one image"
             )
+
+
+def _uncounted(arm: ArmJudgement) -> Iterator[str]:
+    """Whoever chose `runner: exit` knows that nothing is counted. Whoever left out a flag may not."""
+    for result in arm.results:
+        if not (reading := result.reading) or reading.outcome is not Outcome.PASSED or reading.cases is not None:
+            continue
+        if isinstance(reading.detail, TestDetail) and reading.detail.runner != "exit":
+            yield f"{result.check} may have passed without running a case ({reading.reason})"
 
 
 def _fewer_cases(arm: ArmJudgement, other: ArmJudgement) -> Iterator[str]:

@@ -13,6 +13,7 @@ from sparkqual.orchestrator.evidence.testing import TestDetail
 from sparkqual.orchestrator.evidence.timeline import ArmClosed, Note
 from sparkqual.orchestrator.verdict.judge import judge
 from sparkqual.orchestrator.verdict.mutants import matrices
+from tests.runners import corpus
 
 
 def arm(name, parent=None, hunk=False, **expect):
@@ -73,6 +74,16 @@ def test_each_outcome_meets_each_expectation_as_the_table_says(outcome, expect):
     assert judgement.arms[0].results[0].met is met
     wanted = "qualified" if met or expect == "any" else "inconclusive" if met is None else "rejected"
     assert (judgement.verdict, bool(judgement.reasons)) == (wanted, wanted != "qualified")
+
+
+@pytest.mark.parametrize(
+    ("log", "runner", "warned"),
+    [("go--all-pass.log", "go", True), ("go--all-pass-verbose.log", "go", False), ("go--all-pass.log", "exit", False)],
+)
+def test_a_pass_too_quiet_to_tell_from_skipping_everything_is_warned_of_with_the_flag_to_add(log, runner, warned):
+    seen = Measurement(arm="a", check="c", nodes=("n",), reading=corpus.reading(corpus.LOGS / log, runner=runner))
+    warnings = judge(record([arm("a", c="pass")], seen)).warnings
+    assert ["add -v" in warning for warning in warnings] == [True] * warned
 
 
 def test_something_must_be_expected_to_pass_besides_the_launch_and_a_reference():
