@@ -108,9 +108,7 @@ class _Probe:
     async def _follow_call(self, first: Sent, size: int) -> Case:
         name = str(size)
         after = await self._send(size, "result", lambda prompt: replace(prompt, turns=(*prompt.turns, _USE)))
-        case, step = after.judge(name), "after the tool's result"
-        if case.outcome is Outcome.PASSED and after.reply.truncated:
-            case = after.case(name, Outcome.INCOMPLETE, "the reply ran out of tokens; raise `output`")
+        case, step = _continued(after, name), "after the tool's result"
         if case.outcome is Outcome.PASSED:
             # Engines parse tool calls with separate code when they do not stream.
             whole = await self._send(size, "unstreamed", lambda prompt: replace(prompt, stream=False))
@@ -156,6 +154,20 @@ def _called(sent: Sent, name: str) -> Case:
         return sent.case(name, Outcome.INCOMPLETE, "the reply ran out of tokens before its tool call; raise `output`")
     made = ", ".join(f"{call.name}({call.arguments})" for call in reply.calls.values()) or "no call"
     return sent.case(name, Outcome.FAILED, f"expected {_USE.name}({_USE.arguments}), got {storable(made[:200])}")
+
+
+def _continued(sent: Sent, name: str) -> Case:
+    """The turn is complete only once the user has an answer."""
+    case, reply = sent.judge(name), sent.reply
+    if case.outcome is not Outcome.PASSED:
+        return case
+    if reply.truncated:
+        return sent.case(name, Outcome.INCOMPLETE, "the reply ran out of tokens; raise `output`")
+    if reply.calls:
+        return sent.case(name, Outcome.FAILED, "the reply was another tool call, and no answer")
+    if not reply.text.strip():
+        return sent.case(name, Outcome.FAILED, "the reply held only reasoning, and no answer")
+    return case
 
 
 def _parsed(arguments: str) -> object:

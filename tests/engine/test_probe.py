@@ -190,6 +190,11 @@ async def test_a_closing_tag_leaked_into_valid_json_fails(serve, streamed):
         (None, Answer(""), "failed"),
         (None, Answer(error="boom"), "failed"),
         (None, Answer(finish="length"), "incomplete"),
+        (None, Answer("", reasoning="It is sunny, then"), "failed"),
+        (None, Answer("", reasoning="It is sunny, then", finish="length"), "incomplete"),
+        (None, Answer("It is sunny.", reasoning="It is sunny, then"), "passed"),
+        (None, Answer("", '{"city": "Paris"}', finish="tool_calls"), "failed"),
+        (None, Answer("Let me look.", '{"city": "Paris"}', finish="tool_calls"), "failed"),
         (Answer("", '{ "city":"Paris" }'), None, "passed"),
     ],
 )
