@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from functools import partial
 
 from sparkqual.orchestrator.agent.wire import Opening, Stat
 from sparkqual.orchestrator.conduct.attempts import Attempts, Work
@@ -11,6 +12,7 @@ from sparkqual.orchestrator.conduct.excerpt import excerpt, tail
 from sparkqual.orchestrator.conduct.freshness import assess, weigh_files
 from sparkqual.orchestrator.conduct.images import Images
 from sparkqual.orchestrator.conduct.jobs import found, run_job
+from sparkqual.orchestrator.conduct.readiness import is_waking
 from sparkqual.orchestrator.conduct.shipping import ship
 from sparkqual.orchestrator.evidence.build import Artifact, Build, BuildStatus
 from sparkqual.orchestrator.evidence.timeline import Note, Phase, Role
@@ -28,7 +30,8 @@ class Builder:
         self._command = context.command(scope, spec.run)
         self._files = [each for each in spec.artifacts if isinstance(each, str)]
         self._tags = [scope.text(each.image) for each in spec.artifacts if isinstance(each, Image)]
-        self._images = Images(context, attempts.arm, hold)
+        waking = partial(is_waking, context.journal, hold.name, context.plan.hosts.recovery)
+        self._images = Images(context, attempts.arm, hold, waking)
 
     async def reuse(self, source: Build) -> Build | None:
         key = self._key(source)

@@ -1,13 +1,15 @@
 """Container images on a node: known by their content, since tags move and ids differ between storage drivers."""
 
+import asyncio
 import hashlib
 import json
-import re
 import shlex
+from collections.abc import Callable
 from typing import Protocol
 
 from sparkqual.orchestrator.agent.wire import Command
 from sparkqual.orchestrator.cluster.hold import Hold
+from sparkqual.orchestrator.conduct.imagenotes import ABSENT, drop, note_use
 from sparkqual.orchestrator.conduct.jobs import chore
 from sparkqual.orchestrator.plan.plan import Plan
 from sparkqual.orchestrator.spec.template import Scope
@@ -17,7 +19,6 @@ SHELF = "localhost/sparkqual-shelf"
 SHELVED = 8
 ANY_CONTAINER_TOOL = "$(docker info >/dev/null 2>&1 && echo docker || echo podman)"
 _BEHAVIOUR = ("Entrypoint", "Cmd", "Env", "User", "WorkingDir", "Volumes")
-_ABSENT = re.compile(r"no such image|image not known|failed to find image", re.IGNORECASE)
 _PATIENCE = 300
 
 
@@ -44,9 +45,10 @@ class Setting(Protocol):
 
 
 class Images:
-    def __init__(self, context: Setting, arm: str, hold: Hold) -> None:
+    def __init__(self, context: Setting, arm: str, hold: Hold, waking: Callable[[], bool] = lambda: False) -> None:
+        """While the node is `waking` from a reboot, a tool that gives no answer is asked again."""
         self.hold = hold
-        self._context, self._arm = context, arm
+        self._context, self._arm, self._waking = context, arm, waking
 
     def command(self, *words: str) -> Command:
         scope = self._context.scope(self._arm, self.hold.name)
@@ -55,12 +57,16 @@ class Images:
 
     async def content(self, image: str) -> str | None:
         """None if the node lacks it."""
-        try:
-            inspected = await self._ask("image", "inspect", image)
-        except ToolFailed as failure:
-            if _ABSENT.search(str(failure)):
-                return None
-            raise
+        while True:
+            try:
+                inspected = await self._ask("image", "inspect", image)
+                break
+            except ToolFailed as failure:
+                if ABSENT.search(str(failure)):
+                    return None
+                if not self._waking():
+                    raise
+            await asyncio.sleep(1)
         try:
             return content_of(inspected)
         except (ValueError, LookupError, TypeError, AttributeError):
@@ -75,21 +81,24 @@ class Images:
                 raise ToolFailed(f"the old image {image} keeps its tag, so a new one could not be told from it")
 
     async def shelve(self, image: str, content: str) -> None:
+        await note_use(self.hold, content, self._removal(content))
         await self._ask("tag", image, f"{SHELF}:{content}")
         newest_first = (await self._ask("images", "--format", "{{.Repository}}:{{.Tag}}", SHELF)).decode().split()
         others = [tag for tag in newest_first if tag.startswith(f"{SHELF}:") and not tag.endswith(content)]
-        for old in others[SHELVED - 1 :]:
-            # Never forced: an image that a container uses, or that has another tag, stays.
-            await chore(self.hold, self.command("rmi", old), _PATIENCE)
+        for old in (tag.removeprefix(f"{SHELF}:") for tag in others[SHELVED - 1 :]):
+            await drop(self.hold, old, self._removal(old))
 
     async def restore(self, image: str, content: str) -> bool:
         """Give the tag to the image with this content, if the node has it."""
-        if await self.content(image) == content:
-            return True
-        if await self.content(shelved := f"{SHELF}:{content}") != content:
-            return False
-        await self._ask("tag", shelved, image)
+        if await self.content(image) != content:
+            if await self.content(shelved := f"{SHELF}:{content}") != content:
+                return False
+            await self._ask("tag", shelved, image)
+        await note_use(self.hold, content, self._removal(content))
         return True
+
+    def _removal(self, content: str) -> Command:
+        return self.command("rmi", f"{SHELF}:{content}")
 
     async def _ask(self, *words: str) -> bytes:
         command = self.command(*words)

@@ -1,8 +1,11 @@
 """A recipe's `inputs`: what an arm depends on besides its source, which must match across ranks and arms."""
 
+from functools import partial
+
 from sparkqual.orchestrator.cluster.hold import Hold
 from sparkqual.orchestrator.conduct.context import Context
 from sparkqual.orchestrator.conduct.images import Images, ToolFailed
+from sparkqual.orchestrator.conduct.readiness import is_waking
 from sparkqual.orchestrator.evidence.build import Build, Input
 from sparkqual.orchestrator.spec.recipe import Image
 
@@ -10,10 +13,11 @@ from sparkqual.orchestrator.spec.recipe import Image
 async def hash_inputs(context: Context, arm: str, hold: Hold) -> tuple[tuple[Input, ...], str]:
     """Returns the inputs, and what is wrong if one is missing."""
     scope, inputs = context.scope(arm, hold.name), list[Input]()
+    waking = partial(is_waking, context.journal, hold.name, context.plan.hosts.recovery)
     for each in context.plan.recipe.inputs:
         if isinstance(each, Image):
             try:
-                sha256 = await Images(context, arm, hold).content(name := scope.text(each.image))
+                sha256 = await Images(context, arm, hold, waking).content(name := scope.text(each.image))
             except ToolFailed as failure:
                 return tuple(inputs), str(failure)
         else:

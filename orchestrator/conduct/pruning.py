@@ -9,9 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sparkqual.orchestrator.cluster.cluster import Session, connected
+from sparkqual.orchestrator.cluster.hold import Hold, Interrupted
 from sparkqual.orchestrator.cluster.node import Halt, Node
 from sparkqual.orchestrator.conduct.custody import me
 from sparkqual.orchestrator.conduct.handover import Handover
+from sparkqual.orchestrator.conduct.imagenotes import drop_unused
 from sparkqual.orchestrator.conduct.vacating import while_answering
 from sparkqual.orchestrator.evidence.run import State
 from sparkqual.orchestrator.plan.plan import Plan
@@ -54,6 +56,8 @@ class Sweep:
     freed: int = 0
     skipped: str = ""
     """Why nothing was done."""
+    images: int = 0
+    """Images share layers, so they are counted and not sized."""
 
 
 def choose(record: Record, limits: Limits) -> Harvest:
@@ -111,7 +115,11 @@ async def sweep(record: Record, hosts: Hosts, limits: Limits, harvest: Harvest, 
         try:
             if holder := await node.ask("lock", path=lock, holder=f"sparkqual prune of {me()}"):
                 return Sweep(node.name, skipped=f"it is held by {holder}")
-            return Sweep(node.name, await node.ask("prune", older_than=limits.age, sessions=sessions, dry=dry))
+            images = await drop_unused(Hold(node), limits.age, dry=dry)  # First: the tool runs in a source folder.
+            freed = await node.ask("prune", older_than=limits.age, sessions=sessions, dry=dry)
+            return Sweep(node.name, freed, images=images)
+        except Interrupted:
+            return Sweep(node.name, skipped="its lock was lost")
         finally:
             await node.ask("unlock")
             await node.ask("leave", forget=True)

@@ -68,6 +68,8 @@ def prune(
             name = f"{each.node} (built-in)" if cluster.builtin else each.node
             if each.freed or each.skipped:
                 say(f"{name}: " + (f"skipped, since {each.skipped}" if each.skipped else _size(each.freed)))
+            if each.images:
+                say(f"{name}: {each.images} shelved image{'s' * (each.images > 1)}")
     total = f"Would free {_size(freed)}, besides old sources" if dry_run else f"Freed {_size(freed)}"
     say(f"{total}. That leaves {_size(harvest.left)} of logs and records.")
 

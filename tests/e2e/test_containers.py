@@ -59,6 +59,35 @@ def test_a_tool_that_does_not_answer_is_not_taken_for_a_missing_image(lab):
     assert "permission denied on the socket" in result.check("shows")["reason"]
 
 
+def test_a_daemon_that_comes_up_late_after_a_reboot_is_waited_for(lab):
+    late = "if [ -e ~/rebooted ] && mkdir ~/refused; then echo the daemon is not up >&2; exit 1; fi"
+    tool = lab.write("tool", f"""{late}\necho '[{{"RootFS": {{"Layers": []}}}}]'""")
+    once = 'if mkdir ~/rebooted; then echo 0.2 > "$SPARKQUAL_REBOOT"; sleep 60; fi'
+    recipe = {"name": "late", "world": 1, "containers": f"sh {tool}", "inputs": [{"image": STOCK}]}
+    result = lab.qualify(recipe | {"checks": {"reboots": {"kind": "test", "runner": "exit", "run": once}}})
+    assert (result["verdict"], result.incidents) == ("qualified", ["reboot"]), result["reasons"]
+    assert (lab.node_home(1) / "refused").exists()
+
+
+@pytest.mark.rig
+def test_prune_drops_the_shelved_images_that_nothing_has_used(lab, podman):
+    def shelved():
+        return len(podman.sh(1, "podman images --format '{{.Repository}}' | grep sparkqual-shelf || true").split())
+
+    arms = {name: {"edits": [{"file": "version", "find": "old", "replace": name}]} for name in ("a", "b", "c")}
+    recipe = image_recipe(lab, "all", arms=arms, world=1, containers="$TOOL", env={"TOOL": "podman"})
+    lab.run(recipe, "--arm", "a")
+    podman.sh(1, f"podman create --name theirs {TAG} true")
+    lab.run(recipe)
+    lab.cli("prune")
+    assert "3 shelved images" in lab.cli("prune", "--older-than", "0", "--dry-run").stdout and shelved() == 3
+    assert "2 shelved images" in lab.cli("prune", "--older-than", "0").stdout and shelved() == 1
+    assert podman.containers([1]) == ["theirs"] and podman.sh(1, SHOW) == "version-c"
+    podman.sh(1, "podman rm theirs")
+    assert "1 shelved image" in lab.cli("prune", "--older-than", "0").stdout and shelved() == 0
+    assert not list(lab.node_home(1).glob(".sparkqual/images/*"))
+
+
 @pytest.mark.rig
 def test_an_image_is_built_once_sent_on_and_found_again_for_the_baseline(lab, podman):
     edits = [{"file": "version", "find": "old", "replace": "new"}]
