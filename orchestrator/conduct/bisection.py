@@ -9,12 +9,15 @@ from sparkqual.orchestrator.conduct.custody import Busy
 from sparkqual.orchestrator.conduct.handover import Handover, Options
 from sparkqual.orchestrator.conduct.keeping import vacate
 from sparkqual.orchestrator.conduct.run import Conductor
+from sparkqual.orchestrator.conduct.stopping import search_folder, stop_orphan
 from sparkqual.orchestrator.evidence.build import BuildStatus
 from sparkqual.orchestrator.evidence.errors import BadInput, Problem, Unavailable
 from sparkqual.orchestrator.evidence.run import Run, State
+from sparkqual.orchestrator.evidence.timeline import Step
 from sparkqual.orchestrator.plan.commits import Commits, PatchesChanged
 from sparkqual.orchestrator.plan.plan import Plan, Selection
 from sparkqual.orchestrator.plan.planner import Draft
+from sparkqual.orchestrator.record.driver import DriverLock, driver_of
 from sparkqual.orchestrator.record.record import Record
 from sparkqual.orchestrator.source.store import Store
 from sparkqual.orchestrator.verdict.bisection import Mark, Search, Trial, trials_of
@@ -30,6 +33,9 @@ class Bisector:
         self._record = record
         self._runs = [record.run(number) for number in rounds]
         self._unplannable: dict[str, Trial] = {}
+        self._lock: DriverLock | None = None
+        self._stopped = False
+        self._stop_round: Callable[[], object] | None = None
 
     @classmethod
     def begin(cls, record: Record, commits: Commits) -> "Bisector":
@@ -66,13 +72,48 @@ class Bisector:
 
     def conduct(self, wait: float, drive: Callable[[Conductor], Run]) -> Search:
         """`drive` takes a round to its end. The search is over unless its last run was stopped or halted."""
+        if self._runs:
+            self._sign(self._runs[0].id)
         try:
             while conductor := self._conductor(wait):
+                if not self._lock:
+                    self._sign(conductor.writer.id)
                 if self._see_through(conductor, wait, drive).state is not State.FINISHED:
                     break
         finally:
-            self._release()
+            try:
+                self._release()
+            finally:
+                if self._lock:
+                    self._lock.release()
         return self.search
+
+    async def round(self, conductor: Conductor) -> Run:
+        """Conduct a round where `stop` can reach it."""
+        loop = asyncio.get_running_loop()
+        self._stop_round = lambda: loop.call_soon_threadsafe(conductor.stop)
+        try:
+            if self._stopped:
+                self._stop_round()
+            return await conductor.conduct()
+        finally:
+            self._stop_round = None
+
+    def stop(self) -> None:
+        """For a signal handler. With no round at work, the next is stopped as it begins, and `resume` finds it."""
+        again, self._stopped = self._stopped, True
+        if self._stop_round:
+            self._stop_round()
+        elif again:
+            raise KeyboardInterrupt
+
+    def _sign(self, first: int) -> None:
+        """A round has a driver only while it runs. The search has one throughout, for `sparkqual stop` to signal."""
+        folder = search_folder(self._record, first)
+        try:
+            self._lock = DriverLock(folder)
+        except Unavailable:
+            raise Unavailable(f"the search of run {first} is being driven by process {driver_of(folder)}") from None
 
     def _conductor(self, wait: float) -> Conductor | None:
         if self._runs and self._runs[-1].state is not State.FINISHED:
@@ -92,18 +133,29 @@ class Bisector:
             while True:
                 conductor.holds_on = True
                 try:
-                    return drive(conductor)
+                    # Stopped before it took the nodes over, a round has not given back those of the round before.
+                    if (run := drive(conductor)).state is not State.STOPPED or any(run.each(Step)):
+                        return run
+                    break
                 except Unavailable as error:
                     if isinstance(error, Busy) or time.monotonic() + delay > deadline:
                         raise
-                time.sleep(delay)
-                if (run := self._record.run(number)).state is State.STOPPED:  # `stop` found no driver to signal.
-                    return run
+                if not self._pause(delay):
+                    break
                 conductor, delay = Conductor.resume(self._record, number, wait), min(2 * delay, 60)
+            self.news += stop_orphan(self._record, number)
+            return self._record.run(number)
         finally:
             for run in self._runs[-1:]:
                 self._record.hand_over(run.id, None)
             self._runs.append(self._record.run(number))
+
+    def _pause(self, seconds: float) -> bool:
+        """False if the search was stopped meanwhile."""
+        end = time.monotonic() + seconds
+        while not self._stopped and time.monotonic() < end:
+            time.sleep(0.1)
+        return not self._stopped
 
     def _next_round(self) -> Draft | None:
         earlier = [run.id for run in self._runs]

@@ -5,6 +5,7 @@ import contextlib
 import os
 import signal
 import time
+from pathlib import Path
 
 from sparkqual.orchestrator.cluster.cluster import Session, controller_node
 from sparkqual.orchestrator.conduct.handover import Handover
@@ -12,21 +13,24 @@ from sparkqual.orchestrator.conduct.keeping import kept_up, vacate
 from sparkqual.orchestrator.evidence.run import State
 from sparkqual.orchestrator.evidence.timeline import CONTROLLER, Phase, Step
 from sparkqual.orchestrator.plan.plan import Bisection, Plan
+from sparkqual.orchestrator.record.driver import driver_of
 from sparkqual.orchestrator.record.masking import Mask
 from sparkqual.orchestrator.record.record import Record
 
 
 def stop(record: Record, number: int | None) -> list[str]:
     """Returns what was done. With no number: the latest run, or else any engine that is kept up."""
-    run = record.run(number and _latest_round(record, number))
-    if run.state is State.RUNNING:
-        _signal_driver(record, run.id)
-        if (run := record.run(run.id)).state is State.STOPPED:
-            return [f"run {run.id} is stopped"]
-    # A second Ctrl-C stops a run before its nodes are clean.
+    named = record.run(number).id
+    search = Plan.of_run(record, named).bisection
+    signalled = bool(search and _signal_driver(search_folder(record, [*search.earlier, named][0])))
+    signalled |= _signal_driver(record.home.run(_latest_round(record, named)))
+    run = record.run(_latest_round(record, named))
+    # A second Ctrl-C stops a run before its nodes are clean, and so does a first that comes before it has them.
     cleaned = [step.phase for step in run.each(Step) if step.arm is None][-1:] == [Phase.DONE]
     if run.state is State.INTERRUPTED or (run.state is State.STOPPED and not cleaned):
-        return _stop_orphan(record, run.id)
+        return [*stop_orphan(record, run.id), f"run {run.id} is stopped"]
+    if signalled and run.state is State.STOPPED:
+        return [f"run {run.id} is stopped"]
     news = []
     between_rounds = run.state is State.FINISHED and record.handovers().get(run.id)
     if between_rounds and not (held := Handover.model_validate_json(between_rounds)).kept:
@@ -37,6 +41,11 @@ def stop(record: Record, number: int | None) -> list[str]:
             news += asyncio.run(vacate(record, kept, Handover.model_validate_json(stored)))
             news.append(f"the engine that run {kept} kept up is stopped")
     return news or [f"run {run.id} has {'finished' if run.state is State.FINISHED else 'stopped'} already"]
+
+
+def search_folder(record: Record, first: int) -> Path:
+    """Where the driver of a bisect signs, by the search's first round."""
+    return record.home.run(first) / "search"
 
 
 def _latest_round(record: Record, number: int) -> int:
@@ -50,18 +59,21 @@ def _latest_round(record: Record, number: int) -> int:
     return next((each for each in later if (found := search(each)) and number in found.earlier), number)
 
 
-def _signal_driver(record: Record, number: int) -> None:
-    while (driver := record.driver(number)) == 0:
+def _signal_driver(folder: Path) -> bool:
+    """Whether there was one. It is waited for."""
+    while (driver := driver_of(folder)) == 0:
         time.sleep(0.01)
     if driver:
         with contextlib.suppress(ProcessLookupError):
             os.kill(driver, signal.SIGTERM)
             os.kill(driver, signal.SIGCONT)  # It may have been suspended.
-    while record.driver(number) is not None:
+    while driver_of(folder) is not None:
         time.sleep(0.05)
+    return bool(driver)
 
 
-def _stop_orphan(record: Record, number: int) -> list[str]:
+def stop_orphan(record: Record, number: int) -> list[str]:
+    """Clean up after a run that has no driver. Returns what its owner should be told."""
     writer, state = record.take_over(number, Mask()), State.INTERRUPTED
     try:
         news = []
@@ -72,7 +84,7 @@ def _stop_orphan(record: Record, number: int) -> list[str]:
             news = asyncio.run(vacate(record, number, handover))
         writer.add(Step(phase=Phase.DONE))
         state = State.STOPPED
-        return [*news, f"run {number} is stopped"]
+        return news
     finally:
         writer.close(state)
 

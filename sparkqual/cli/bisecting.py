@@ -84,7 +84,7 @@ def _drive(begin: Callable[["Record"], "Bisector"], wait: str | None, output: "O
     import contextlib
 
     from sparkqual.cli.account import plain
-    from sparkqual.cli.driving import conduct, deliver
+    from sparkqual.cli.driving import deliver
     from sparkqual.cli.progress import Progress
     from sparkqual.orchestrator.record.record import Record
     from sparkqual.reports import bisection
@@ -105,15 +105,16 @@ def _drive(begin: Callable[["Record"], "Bisector"], wait: str | None, output: "O
             conductor.writer.listener = progress
             arms = ", ".join(arm.name for arm in conductor.plan.arms)
             progress.say(f"run {conductor.writer.id}: {arms}, " + (f"of {left} suspects" if left else "the ends"))
-        try:
-            with contextlib.nullcontext() if output.quiet else progress.shown():
-                return asyncio.run(conduct(conductor))
-        finally:
-            signal.signal(signal.SIGTERM, signal.default_int_handler)  # Between rounds too, the nodes are given back.
+        with contextlib.nullcontext() if output.quiet else progress.shown():
+            return asyncio.run(bisector.round(conductor))
 
+    # Not the event loop's handlers, which would miss a signal that falls between two rounds.
+    handlers = {each: signal.signal(each, lambda *_: bisector.stop()) for each in (signal.SIGINT, signal.SIGTERM)}
     try:
         search = bisector.conduct(patience, one_round)
     finally:
+        for each, handler in handlers.items():
+            signal.signal(each, handler)
         for line in bisector.news:
             typer.echo(f"sparkqual: {plain(line)}", err=True)
     announce(search.runs[-1].id)

@@ -1,9 +1,10 @@
 import asyncio
 import json
+import os
+import shutil
 import signal
 import subprocess
 from collections import Counter
-from types import SimpleNamespace
 
 import pytest
 
@@ -18,8 +19,8 @@ from sparkqual.orchestrator.record.record import Record
 from sparkqual.orchestrator.source.store import Store
 from sparkqual.orchestrator.spec.hosts import Hosts
 from sparkqual.reports.bisection import render, summary
-from tests.faults import head_locked
-from tests.lab import free_port, until
+from tests.faults import assert_clean, head_locked, locked, open_gate, reach, resume, witnessed
+from tests.lab import free_port, git, until
 
 UNIT = {"kind": "test", "run": "cat number >> ~/tried; grep -q good out/it", "runner": "exit"}
 RECIPE = {
@@ -28,6 +29,33 @@ RECIPE = {
     "build": {"run": "mkdir -p out; if grep broken state; then exit 2; fi; cp state out/it", "artifacts": ["out/it"]},
     "checks": {"unit": UNIT},
 }
+
+PAUSE = """
+import os, pathlib, signal, time
+
+if moment := os.environ.pop("PAUSE", None):
+    from sparkqual.orchestrator.conduct.bisection import Bisector
+    from sparkqual.orchestrator.conduct.run import Conductor
+
+    def pause():
+        heard, handler = [], signal.getsignal(signal.SIGTERM)
+        signal.signal(signal.SIGTERM, lambda *what: (heard.append(what), handler(*what)))
+        pathlib.Path("paused").touch()
+        while not heard and not os.path.exists("go"):
+            time.sleep(0.02)
+
+    def before(owner, name, when):
+        method = getattr(owner, name)
+        setattr(owner, name, lambda *given: (when(*given) and pause(), method(*given))[1])
+
+    if moment == "leaving":
+        before(Conductor, "_leave", lambda self, _: self.writer.id == 1)
+    elif moment == "between":
+        before(Bisector, "_conductor", lambda self, _: len(self._runs) == 1)
+    else:
+        before(Conductor, "_conduct", lambda self: self.writer.id == 2)
+"""
+"""Holds a controller at one moment of the change of rounds, until it is signalled."""
 
 
 def history(lab, states, subject="Step {}"):
@@ -65,15 +93,15 @@ def tried(lab):
 
 
 def test_four_commits_are_tried_at_a_time_on_a_cluster_that_is_never_let_go(lab):
-    commits, locked = history(lab, "good " * 5 + "broken " + "good " * 7 + "bad " * 13, "@ada <b>{}</b> | #1"), []
+    commits, held = history(lab, "good " * 5 + "broken " + "good " * 7 + "bad " * 13, "@ada <b>{}</b> | #1"), []
     resident = {"stop": "echo stop >> events", "start": "echo start >> events"}
     recipe = RECIPE | {"world": 1, "redact": ["ada"]}
     search = bisect(
-        lab, recipe, commits, cluster={"resident": resident}, after_a_round=lambda: locked.append(head_locked(lab))
+        lab, recipe, commits, cluster={"resident": resident}, after_a_round=lambda: held.append(head_locked(lab))
     )
     assert search.first_bad == commits[13] and search.trials[commits[5]].mark == "skipped"
     assert [len(run.outline.arms) for run in search.runs] == [2, 4, 4] and set(tried(lab).values()) == {1}
-    assert locked == [True] * 3 and not head_locked(lab) and not Record().handovers()
+    assert held == [True] * 3 and not head_locked(lab) and not Record().handovers()
     assert (lab.node_home(1) / "events").read_text().split() == ["stop", "start"]
     report = render(Record(), search)
     assert f"The first bad commit is {commits[13]}" in report and "built-in cluster" in report
@@ -186,6 +214,51 @@ def test_a_search_that_is_stopped_while_it_waits_for_a_node_does_not_resume_itse
         await conduct(self)
 
     monkeypatch.setattr(Conductor, "_conduct", unreachable_in_round_two)
-    clock = SimpleNamespace(monotonic=iter([0, 0, 0, 1e9]).__next__, sleep=lambda _: stop(Record(), None))
-    monkeypatch.setattr("sparkqual.orchestrator.conduct.bisection.time", clock)
+    pause = Bisector._pause
+    monkeypatch.setattr(Bisector, "_pause", lambda self, _: self.stop() or pause(self, 3600))
     assert bisect(lab, RECIPE, commits).runs[-1].state == "stopped" and not head_locked(lab)
+
+
+@pytest.mark.parametrize("moment", ["leaving", "between", "connecting"])
+def test_a_stop_that_finds_no_round_at_work_still_ends_the_search(lab, moment):
+    commits = history(lab, "good good bad")
+    lab.write("pause/sitecustomize.py", PAUSE)
+    command = ("bisect", lab.write("recipe.yaml", RECIPE), "--good", commits[0], "--bad", "main", "--check", "unit")
+    search = lab.start(*command, "--json", env={"PYTHONPATH": str(lab.folder / "pause"), "PAUSE": moment})
+    until((lab.folder / "paused").exists)
+    assert "is being driven" in lab.cli("resume").stderr
+    said = lab.cli("stop").stdout
+    (lab.folder / "go").touch()
+    told = lab.finish(search)
+    assert (told["exit"], told["state"], said) == (130, "stopped", "run 2 is stopped\n")
+    assert "1" not in tried(lab) and not locked(lab)
+    assert resume(lab)["first_bad"] == commits[2] and set(tried(lab).values()) == {1}
+
+
+def test_a_probe_is_bisected_in_the_background_through_a_stop_and_a_dead_controller(lab):
+    commits = history(lab, "good good good bad bad bad bad")
+    recipe = witnessed(lab, cases={"asked": 'gate "at $(cat number)"; grep -q good state'})
+    for file in (lab.folder / "source").iterdir():
+        shutil.copy(file, lab.folder / "engine")
+    git(lab.folder / "engine", "add", ".")
+    lab.write("witness.patch", git(lab.folder / "engine", "diff", "--cached"))
+    lab.write("recipe.yaml", recipe | {"source": {"repo": "engine", "patches": ["witness.patch"]}})
+    for node in (1, 2):
+        lab.node_home(node).mkdir(parents=True)
+    for number in (0, 6):
+        open_gate(lab, f"at {number}")
+    started = lab.cli("bisect", "recipe.yaml", "--good", commits[0], "--bad", "main", "--check", "probe", "--detach")
+    assert started.stdout == "1\n", started.stderr
+    reach(lab, "at 3")
+    assert lab.cli("stop", 1).stdout == "run 2 is stopped\n" and not locked(lab)
+    open_gate(lab, "at 3")
+    assert lab.cli("resume", 1, "--detach").stdout == "2\n"
+    reach(lab, "at 1")
+    os.kill(Record().driver(3), signal.SIGKILL)
+    until(lambda: Record().driver(3) is None)
+    for number in (1, 2):
+        open_gate(lab, f"at {number}")
+    told = resume(lab)
+    assert (told["exit"], told["first_bad"], told["runs"]) == (0, commits[3], [1, 2, 3, 4])
+    assert len({each.sha256 for run in told["runs"] for each in Record().requests(run)}) == 1
+    assert_clean(lab)
