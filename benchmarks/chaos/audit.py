@@ -50,6 +50,13 @@ def _losses(lab, run, seen, starts):
     for earlier in seen:
         if run.facts[: len(earlier.facts)] != earlier.facts:
             yield "lost", "what was recorded before a kill has changed since"
+    # A probe that was given up on says so, and has no result for the case that it was in.
+    excused = {each.arm for each in run.each(Measurement) if each.check == "probe" and each.reading.outcome.unknown}
+    ran = {
+        (arm, work) for arm, work, _ in starts if work != "build" and not (arm in excused and work in CASES.values())
+    }
+    for arm, work in sorted(ran - dict(_results(run)).keys()) if run.state == "finished" else ():
+        yield "lost", f"{arm}: {work} ran, and has no result"
     for (arm, work), result in _results(run):
         if (arm, work, 1) not in starts:
             yield "lost", f"{arm}: {work} has a result, and never ran"
