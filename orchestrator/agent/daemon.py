@@ -78,14 +78,14 @@ class Daemon:
                 if code != 0:
                     with contextlib.suppress(OSError):
                         disk.save(UNRESTORED, [code, output])
-                self._exit()
+                self._tidy()
+                os._exit(0)
 
-    def _exit(self) -> NoReturn:
+    def _tidy(self) -> None:
         disk.remove("socket")
         if self._service.forget:
             with contextlib.suppress(OSError):
                 disk.remove(os.getcwd())
-        os._exit(0)
 
     def _serve(self, channel: Channel, settings: Settings) -> None:
         if channel.epoch > self._epoch:
@@ -134,9 +134,11 @@ class Daemon:
         # An answer counts only under the tenure that it was asked in, so the controller must hear of a change first.
         if request["do"] == "lock" or request["tenure"] not in (None, self._service.tenure):
             reply["pulse"] = self._service.pulse()
+        if leaving := self._service.leaving and request["do"] == "leave":
+            self._tidy()  # First, so that a command which has ended has left nothing.
         channel.send(frame(reply, data))
-        if self._service.leaving and request["do"] == "leave":
-            self._exit()
+        if leaving:
+            os._exit(0)
 
     def _carry_out(self, channel: Channel, request: dict[str, Any], payload: bytes) -> object:
         if channel.epoch < self._epoch:
