@@ -130,7 +130,8 @@ class Node:
 
     def _on_pulse(self, pulse: Pulse) -> None:
         if self._quiet * BEAT >= HICCUP and pulse["clock"] - self.pulse["clock"] < HICCUP:
-            self.troubled_at = time.monotonic()
+            # Once for each gap, or the next pulse would also spoil the work that is being tried again.
+            self.troubled_at, self._quiet = time.monotonic(), 0
         self.pulse = pulse
         self._tell()
 

@@ -1,7 +1,12 @@
+import asyncio
+import time
+from unittest.mock import Mock
+
 import pytest
 
-from sparkqual.orchestrator.agent.wire import Refusal
+from sparkqual.orchestrator.agent.wire import BEAT, Refusal
 from sparkqual.orchestrator.cluster.channel import Channel
+from sparkqual.orchestrator.cluster.node import HICCUP, Node
 from tests import faults
 from tests.faults import assert_clean, command, configure, ledger, log_of, open_gate, reach, start, witnessed
 from tests.lab import until
@@ -106,6 +111,21 @@ def test_a_stall_too_short_to_be_a_silence_still_casts_doubt_on_a_failure(lab, r
     summary = lab.finish(run)
 
     assert (summary["verdict"], summary.incidents) == ("qualified", ["link"])
+
+
+async def test_the_pulses_that_one_stall_held_up_cast_doubt_once():
+    """A second doubt would fall on the work that the first had just begun again."""
+    channel = Mock(pulse={"clock": 0.0}, heard=0, closed=False)
+    node = Node("spark-1", Mock(dial=lambda: asyncio.sleep(0, channel)), lease=600)
+    await node.open()
+    while node._quiet * BEAT < HICCUP:
+        await asyncio.sleep(0.01)
+    channel.on_pulse({"clock": BEAT})
+    retried = time.monotonic()
+    channel.on_pulse({"clock": 2 * BEAT})
+    await node.close()
+    assert node.troubled_at > 0
+    assert not node.troubled_since(retried)
 
 
 async def test_a_request_that_arrives_late_or_twice_does_nothing_more(tmp_path):
