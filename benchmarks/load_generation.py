@@ -14,6 +14,7 @@ import multiprocessing
 import resource
 import time
 from contextlib import AsyncExitStack
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -22,6 +23,7 @@ from sparkqual.orchestrator.checks import bench
 from sparkqual.orchestrator.client.engine import Engine
 from sparkqual.orchestrator.cluster.route import route_to
 from sparkqual.orchestrator.cluster.ssh import connect
+from sparkqual.orchestrator.cluster.tunnel import open_tunnel
 from sparkqual.orchestrator.spec.checks import BenchCheck
 from sparkqual.orchestrator.spec.hosts import Host, Ssh
 from tests.engine.stage import BareStage
@@ -78,10 +80,9 @@ def serve(*args):
 
 async def ours(address, port, route, output):
     async with AsyncExitStack() as stack:
-        if route:
-            link = await stack.enter_async_context(await connect(route))
-            address, port = "127.0.0.1", (await link.forward_local_port("127.0.0.1", 0, address, port)).get_port()
-        engine = await stack.enter_async_context(Engine(f"http://{address}:{port}"))
+        link = route and await stack.enter_async_context(await connect(route))
+        dial = link and partial(open_tunnel, link, address, port)
+        engine = await stack.enter_async_context(Engine(f"http://{address}:{port}", dial=dial))
         spec = BenchCheck(kind="bench", tokens=64, output=output, streams=[STREAMS], rounds=1)
         reading = await bench.measure(spec, BareStage(engine))
     assert reading.detail, reading.reason  # Flat out, the client sets the pace, and the check rightly says incomplete.

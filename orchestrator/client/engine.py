@@ -11,6 +11,7 @@ from typing import Self
 import aiohttp
 from pydantic import JsonValue
 
+from sparkqual.orchestrator.client.connector import Dial, connector
 from sparkqual.orchestrator.client.dialect import Dialect, detect
 from sparkqual.orchestrator.client.prompt import Fields, Message, Prompt
 from sparkqual.orchestrator.client.reply import Reply, storable, whole_number
@@ -39,8 +40,10 @@ class Engine:
         api_key: str | None = None,
         model: str | None = None,
         extra: Mapping[str, JsonValue] = _NOTHING,
+        dial: Dial | None = None,
     ) -> None:
-        self.url = url.rstrip("/")
+        """`dial` is a more direct way to the same engine than its `url`."""
+        self.url, self._dial = url.rstrip("/"), dial
         self._headers = {"Content-Type": "application/json", "Accept-Encoding": "identity"}
         if api_key:
             self._headers["Authorization"] = f"Bearer {api_key.strip()}"
@@ -49,9 +52,8 @@ class Engine:
         self._described: LaunchDetail | None = None
 
     async def __aenter__(self) -> Self:
-        # A connection for each request: one that the engine had just closed as idle would look like a failure.
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, force_close=True),
+            connector=connector(self._dial),
             timeout=aiohttp.ClientTimeout(),
             cookie_jar=aiohttp.DummyCookieJar(),
             headers=self._headers,

@@ -11,6 +11,7 @@ import asyncssh
 from sparkqual.orchestrator.agent.wire import BEAT, Pulse, Refusal
 from sparkqual.orchestrator.cluster.channel import Broken, Channel
 from sparkqual.orchestrator.cluster.dialler import Dialler
+from sparkqual.orchestrator.cluster.tunnel import open_tunnel
 
 SILENCE = 2.5
 """Seconds without a byte after which a node is silent."""
@@ -103,6 +104,10 @@ class Node:
                     self._answering.clear()
             except Refusal as refusal:
                 raise self._explained(refusal) from None
+
+    async def dial(self, host: str, port: int, protocol: asyncio.Protocol) -> None:
+        """Connect a protocol to a port, as the node sees it."""
+        await open_tunnel(self.connection, host, port, protocol)
 
     async def forward(self, host: str, port: int) -> int:
         """A port on the controller's loopback that leads to this one on the node, through any reconnection."""

@@ -6,6 +6,7 @@ import os
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Mapping
+from functools import partial
 
 from sparkqual.orchestrator.checks.kinds import KINDS
 from sparkqual.orchestrator.client.engine import Engine
@@ -49,9 +50,10 @@ class Serving:
     async def of(cls, attempts: Attempts, preparation: Preparation) -> AsyncIterator["Serving"]:
         context = attempts.context
         serve, scope = context.plan.serve, context.scope(attempts.arm, context.head)
-        port = await context.custody.nodes[context.head].forward(scope.text(serve.host), scope.port)
+        head, place = context.custody.nodes[context.head], (scope.text(serve.host), scope.port)
+        url, dial = f"http://127.0.0.1:{await head.forward(*place)}", partial(head.dial, *place)
         key, model = (scope.text(each) if each else None for each in (serve.api_key, serve.model))
-        async with Engine(f"http://127.0.0.1:{port}", api_key=key, model=model, extra=serve.extra) as client:
+        async with Engine(url, api_key=key, model=model, extra=serve.extra, dial=dial) as client:
             serving = cls(attempts, preparation, client)
             try:
                 yield serving
