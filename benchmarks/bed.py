@@ -21,6 +21,8 @@ class Bed(Lab):
         """Seconds of wall time, on the rig's network if there is one."""
         enter = ["nsenter", f"--net=/run/netns/{self.rig.folder.name}-hub"] if self.rig else []
         env = os.environ | {"SPARKQUAL_HOME": str(self.home)} | (env or {})
+        # pip compiled the peers as it installed them. Without this, a checkout would be compiled at every start.
+        env.pop("PYTHONDONTWRITEBYTECODE", None)
         began = time.perf_counter()
         done = subprocess.run(
             [*enter, *map(str, command)], cwd=self.folder, env=env, stdin=subprocess.DEVNULL, capture_output=True

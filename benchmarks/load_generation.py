@@ -12,8 +12,9 @@ import asyncio
 import json
 import multiprocessing
 import resource
+import subprocess
 import time
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -27,6 +28,7 @@ from sparkqual.orchestrator.cluster.tunnel import open_tunnel
 from sparkqual.orchestrator.spec.checks import BenchCheck
 from sparkqual.orchestrator.spec.hosts import Host, Ssh
 from tests.engine.stage import BareStage
+from tests.lab import free_port
 
 STREAMS, SHORT, LONG = 256, 32, 544
 RIG_HUB = "10.77.0.254"
@@ -89,6 +91,16 @@ async def ours(address, port, route, output):
     return reading.detail.levels[0].rounds[0].decode
 
 
+@contextmanager
+def forwarded(config, address, port):
+    """How a client with no tunnel reaches an engine on a node's loopback. The CPU of `ssh` counts as the client's."""
+    near = free_port()
+    command = ["ssh", "-F", config, "-c", "aes128-gcm@openssh.com", "-L", f"{near}:{address}:{port}", "spark-1"]
+    with subprocess.Popen([*command, "echo; cat"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as ssh:
+        ssh.stdout.readline()
+        yield f"http://127.0.0.1:{near}"
+
+
 def cost(name, load, served):
     def spent():
         usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
@@ -118,9 +130,13 @@ def main():
     multiprocessing.Process(target=serve, args=(far, address, served, args.steps_per_second), daemon=True).start()
     port = near.recv()
 
-    def theirs(output):
+    def theirs(output, url=f"http://{address}:{port}"):
         flags = ["--pp", 64, "--tg", output, "--runs", 1, "--concurrency", STREAMS]
-        return benchy(args.benchy, f"http://{address}:{port}", args.tokenizer, *flags)["tg_throughput"]["mean"]
+        return benchy(args.benchy, url, args.tokenizer, *flags)["tg_throughput"]["mean"]
+
+    def theirs_through_ssh(output):
+        with forwarded(args.rig / "ssh_config", address, port) as url:
+            return theirs(output, url)
 
     print("| Client | CPU µs a token | tokens/s |\n|---|---|---|")
     cost("sparkqual, direct", lambda output: asyncio.run(ours(address, port, None, output)), served)
@@ -129,6 +145,8 @@ def main():
         cost("sparkqual, through SSH", lambda output: asyncio.run(ours(address, port, route, output)), served)
     if args.benchy:
         cost("llama-benchy, direct", theirs, served)
+    if args.benchy and args.rig:
+        cost("llama-benchy and `ssh -L`", theirs_through_ssh, served)
 
 
 if __name__ == "__main__":
