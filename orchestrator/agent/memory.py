@@ -20,10 +20,10 @@ def read() -> Memory | None:
     try:
         with open("/proc/meminfo", "rb", buffering=0) as file:
             sizes = dict(line.split()[:2] for line in file.read(PAGE).splitlines()[:5])
-        total, available, free = (int(sizes[name]) << 10 for name in (b"MemTotal:", b"MemAvailable:", b"MemFree:"))
+        total, available = (int(sizes[name]) << 10 for name in (b"MemTotal:", b"MemAvailable:"))
     except (OSError, KeyError, ValueError):
         return None
-    return {"total": total, "available": available, "free": free}
+    return {"total": total, "available": available}
 
 
 def last_samples(boot: str) -> list[Memory]:

@@ -36,7 +36,6 @@ class Settings(TypedDict):
 class Memory(TypedDict):
     total: int
     available: int
-    free: int
 
 
 class Pulse(TypedDict):

@@ -50,7 +50,6 @@ class _Soak:
         self._problems = [case for case in stage.committed if case.outcome is not Outcome.PASSED]
         self._streams = 1 if spec.run else spec.streams
         self._stretch = Stretch(0)
-        self._charted = (0, 0)
 
     async def prepare(self) -> Load:
         spec, stage = self._spec, self._stage
@@ -197,9 +196,8 @@ class _Soak:
         return True
 
     def _chart(self) -> None:
-        stage, stretch = self._stage, self._stretch
-        point, (requests, failures) = stretch.sample(stage.memory()), self._charted
-        self._charted = stretch.requests, stretch.failures
+        stage = self._stage
+        point = self._stretch.sample(stage.memory())
         stage.chart(
             LoadSample(
                 arm=stage.arm,
@@ -208,8 +206,6 @@ class _Soak:
                 tokens_per_second=point.tokens_per_second,
                 first_token_seconds=point.first_token_seconds,
                 request_seconds=point.request_seconds,
-                requests=stretch.requests - requests,
-                failures=stretch.failures - failures,
             )
         )
 

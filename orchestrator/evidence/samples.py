@@ -45,8 +45,6 @@ class LoadSample(Fact):
     tokens_per_second: float
     first_token_seconds: float | None = None
     request_seconds: float | None = None
-    requests: int = 0
-    failures: int = 0
 
 
 Sample = NodeSample | LoadSample

@@ -40,7 +40,7 @@ async def test_conversations_grow_and_are_the_same_whatever_the_engine_says(serv
     lengths = [asked.tokens for asked in one.asked[:4]]
     assert 200 == lengths[0] == lengths[3] < lengths[1] < lengths[2]
     assert [asked.raw for asked in one.asked[:4]] == [asked.raw for asked in other.asked[:4]]
-    assert sum(sample.requests for sample in first.charted) == reading.cases
+    assert first.charted[-1].stretch_seconds >= 1
 
 
 @pytest.mark.parametrize(
