@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import json
 import os
 import signal
@@ -73,6 +74,9 @@ def drive(begin: Callable[["Record"], "Conductor"], output: Output) -> NoReturn:
 async def conduct(conductor: "Conductor") -> "Run":
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, conductor.stop)
+    # The imports are over. A soak makes garbage for hours, and would pile up tens of megabytes between collections.
+    gc.freeze()
+    gc.set_threshold(5000)
     return await conductor.conduct()
 
 
