@@ -2,10 +2,12 @@
 
 import os
 import random
+from functools import partial
 
-from benchmarks.bed import bed, exit_check, row
-from sparkqual.orchestrator.evidence.measurement import TripwireHits
+from benchmarks.bed import bed, exit_check, medians, row
+from sparkqual.orchestrator.evidence.measurement import Measurement, TripwireHits
 from sparkqual.orchestrator.evidence.timeline import Incident, Phase, Step
+from sparkqual.orchestrator.record.home import Home
 
 PATTERNS = [
     r"TOPK-BOUND-VIOL count=[0-9]+ live_n=[0-9]+", r"NCCL WARN", r"CUDA error: .+", r"Xid \(PCI:[0-9a-f:]+\)",
@@ -27,6 +29,17 @@ def block():
     return "".join(lines).encode()
 
 
+def flood(lab, recipe):
+    """Seconds from the ranks' first byte until the check has its outcome, for which every log is read to its end."""
+    for node in range(1, 5):
+        for name in ("go", "done"):
+            (lab.node_home(node) / name).unlink(missing_ok=True)
+    lab.time_run(lab.write("recipe.yaml", recipe))
+    run = lab.latest()
+    began = next(step.at for step in run.each(Step) if step.phase is Phase.CHECK)
+    return next(each.at for each in run.each(Measurement) if each.check == "flood") - began
+
+
 def measure():
     with bed() as lab:
         files, data = [lab.node_home(node) / "flood" for node in range(1, 5)], block()
@@ -35,21 +48,26 @@ def measure():
                 file.writelines([data] * BLOCKS)
         os.sync()
         size = len(data) * BLOCKS * len(files)
-        grep = lab.time("grep", "-cE", "|".join(PATTERNS), *files, env={"LC_ALL": "C"})
         serve = "[ ${{ rank }} != 0 ] || python3 -m http.server 8000 & until [ -e ~/go ]; do sleep 0.01; done"
         recipe = {
             "name": "flood",
             "serve": {"run": f"{serve}; cat ~/flood; touch ~/done; sleep 600", "ready": "/"},
-            "tripwires": {f"wire{n}": {"pattern": pattern, "fatal": False} for n, pattern in enumerate(PATTERNS)},
             "checks": {"flood": exit_check("touch ~/go; until [ -e ~/done ]; do sleep 0.01; done", engine=True)},
         }
-        lab.time_run(lab.write("recipe.yaml", recipe))
+        wires = {f"wire{n}": {"pattern": pattern, "fatal": False} for n, pattern in enumerate(PATTERNS)}
+        grep, unwatched, ours = medians(
+            3,
+            grep=partial(lab.time, "grep", "-cE", "|".join(PATTERNS), *files, env={"LC_ALL": "C"}),
+            unwatched=partial(flood, lab, recipe),
+            ours=partial(flood, lab, recipe | {"tripwires": wires}),
+        ).values()
         run = lab.latest()
-        began = next(step.at for step in run.each(Step) if step.phase is Phase.CHECK)
         hits = list(run.each(TripwireHits))
-        ours, stored = hits[-1].at - began, sum(path.stat().st_size for path in lab.home.rglob("*.log"))
+        stored = sum(path.stat().st_size for path in Home(lab.home).run(run.id).rglob("*.log"))
     counted = (
         f"{sum(hit.count for hit in hits)} of {BLOCKS * len(files)} hits, {len(list(run.each(Incident)))} incidents"
     )
     figure = f"{ours:.1f} s ({size / ours / 1e6:.0f} MB/s) as they are written; {counted}; {stored / 1e6:.0f} MB stored"
     row(f"Ten tripwires over {size / 1e9:.1f} GB", figure, f"`grep -E` {grep:.1f} s", f"{ours / grep:.2f}×")
+    added = ours - unwatched
+    row("What they add", f"{added:.1f} s", f"the same flood with no tripwire {unwatched:.1f} s", f"{added / grep:.2f}×")
