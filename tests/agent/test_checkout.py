@@ -71,7 +71,7 @@ def test_an_instant_build_is_always_fresh_and_no_build_never_is(tmp_path):
         if number % 2 == 0:
             artifact.write_text("same bytes")
         files, missing = shop.artifacts(["app"])
-        status, _ = assess(weigh_files(opening, files), opening["verified"], missing, [])
+        status, _ = assess(weigh_files(opening, files), opening["verified"], missing, [], [])
         assert status == ("stale" if number % 2 else "verified")
         shop.close(f"key{number}", False, {"app": files["app"]["sha256"]}, None, [])
 
