@@ -6,9 +6,12 @@ import functools
 import itertools
 import json
 import shlex
+import socket
 import sys
+import threading
 from collections.abc import Callable, Mapping
 from importlib import resources
+from subprocess import Popen
 from typing import Any, Protocol
 
 import asyncssh
@@ -63,12 +66,14 @@ class Channel:
     @classmethod
     async def here(cls, settings: Settings) -> "Channel":
         """An agent on the controller itself."""
-        pipe = asyncio.subprocess.PIPE
-        relay = await asyncio.create_subprocess_exec(
-            sys.executable, *_PYTHON, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
-        )
-        assert relay.stdin and relay.stdout and relay.stderr
-        return await cls(relay.stdout, relay.stdin.write, relay.stdin.close)._attach(settings, relay.stderr)
+        ours, theirs = socket.socketpair()
+        with theirs:
+            # Not asyncio's subprocess, which complains on stderr if it outlasts the loop, and so has cron send mail.
+            end = theirs.fileno()
+            relay = Popen([sys.executable, *_PYTHON], stdin=end, stdout=end, stderr=end, start_new_session=True)
+        threading.Thread(target=relay.wait, daemon=True).start()
+        reader, writer = await asyncio.open_connection(sock=ours)
+        return await cls(reader, writer.write, writer.close)._attach(settings, reader)
 
     def ask(
         self, do: str, tenure: str | None, arguments: Mapping[str, object], payload: bytes | None = None
@@ -103,7 +108,7 @@ class Channel:
         self._write(f"[{_sources()},{json.dumps(settings)}]\n".encode())
         while (greeted := self._buffer.find(GREETING)) < 0:
             if not await self._fill():
-                said = (await errors.read(_READ)).decode(errors="replace").strip().splitlines()
+                said = (await errors.read(_READ) or self._buffer).decode(errors="replace").strip().splitlines()
                 raise Unreachable(f"the agent did not start: {said[-1] if said else 'the connection closed'}")
         del self._buffer[: greeted + len(GREETING)]
         while not self._dispatch():
