@@ -3,7 +3,7 @@
 import fcntl
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event
@@ -41,6 +41,11 @@ class Database:
         with self._connection() as connection:
             connection.exec_driver_sql("VACUUM")
             connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")  # Or the log keeps a copy of it all.
+
+    def checkpoint(self) -> None:
+        """Move what the write-ahead log holds into the database's own file, which is the one that people copy."""
+        with suppress(RecordError), self._connection() as connection:  # On a full disk, the log keeps it.
+            connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)")
 
     def close(self) -> None:
         self._engine.dispose()

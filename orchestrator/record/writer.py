@@ -101,6 +101,7 @@ class Writer:
             self._lock.release()
         if self._failure:
             raise self._failure
+        self._database.checkpoint()
         return self.run
 
     def _set(self, **values: object) -> None:

@@ -1,3 +1,4 @@
+import shutil
 import sqlite3
 from contextlib import closing
 
@@ -76,6 +77,15 @@ def test_a_run_has_one_driver_and_a_finished_one_has_none(record):
     record.take_over(writer.id, Mask()).close(State.FINISHED)
     with pytest.raises(BadInput, match="has finished"):
         record.take_over(writer.id, Mask())
+
+
+def test_the_database_file_alone_holds_a_run_that_has_ended(record, tmp_path):
+    writer = begin(record)
+    writer.add(Note(text="the last word"))
+    run = writer.close(State.FINISHED)
+    shutil.copy(record.home.database, tmp_path)
+    with closing(Record(Home(tmp_path))) as copy:
+        assert copy.run() == run
 
 
 def test_a_number_is_never_given_out_twice(record):
