@@ -111,7 +111,7 @@ class Workshop:
                 return ""
             return outlet(os.path.dirname(path)) or path
 
-        return sorted(set(filter(None, map(outlet, {*map(os.path.normpath, named), *folders}))))
+        return sorted(set(filter(None, map(outlet, {*map(os.path.normpath, named), *folders, *artifacts}))))
 
     def close(
         self, key: str, succeeded: bool, verified: dict[str, str] | None, proof: object, pinned: list[str]

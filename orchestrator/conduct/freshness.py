@@ -38,7 +38,7 @@ def assess(
     if outlets:
         return BuildStatus.UNCONFIRMED, (
             f"{outlets[0]} is a link that leads out of the source folder, where old objects cannot be wiped: "
-            "make it a real folder, and to build on another disk, move `workdir`"
+            "make it a real folder or file, and to build on another disk, move `workdir`"
         )
     if not any(artifact.relinked for artifact in artifacts):
         return BuildStatus.STALE, f"the mtime of {some([each.path for each in artifacts], NAMED)} did not advance"

@@ -259,6 +259,11 @@ def test_a_build_is_not_trusted_with_a_folder_that_could_never_be_emptied(lab, l
     assert list((lab.node_home(1) / "scratch").rglob("flags.o"))
 
 
+def test_an_artifact_that_is_a_link_to_elsewhere_is_not_trusted(lab):
+    build = {"run": "echo built > ~/app; ln -s ~/app app", "artifacts": ["app"]}
+    assert lab.qualify(recipe(build, world=1)).builds() == ["unconfirmed"]
+
+
 def test_links_that_hide_no_old_objects_are_no_obstacle(lab):
     (lab.node_home(1) / "elsewhere").mkdir(parents=True)
     (lab.node_home(1) / ".sparkqual").symlink_to("elsewhere")
