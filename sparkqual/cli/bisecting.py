@@ -84,7 +84,7 @@ def _drive(begin: Callable[["Record"], "Bisector"], wait: str | None, output: "O
     import contextlib
 
     from sparkqual.cli.account import plain
-    from sparkqual.cli.driving import deliver
+    from sparkqual.cli.driving import collect_garbage_again, deliver
     from sparkqual.cli.progress import Progress
     from sparkqual.orchestrator.record.record import Record
     from sparkqual.reports import bisection
@@ -108,6 +108,7 @@ def _drive(begin: Callable[["Record"], "Bisector"], wait: str | None, output: "O
         with contextlib.nullcontext() if output.quiet else progress.shown():
             return asyncio.run(bisector.round(conductor))
 
+    collect_garbage_again()
     # Not the event loop's handlers, which would miss a signal that falls between two rounds.
     handlers = {each: signal.signal(each, lambda *_: bisector.stop()) for each in (signal.SIGINT, signal.SIGTERM)}
     try:

@@ -59,6 +59,7 @@ def drive(begin: Callable[["Record"], "Conductor"], output: Output) -> NoReturn:
     if not output.quiet:
         conductor.writer.listener = progress
         progress.say(f"run {number}: {conductor.plan.recipe.name} on {conductor.plan.hosts.name}")
+    collect_garbage_again()
     try:
         with contextlib.nullcontext() if output.quiet else progress.shown():
             run = asyncio.run(conduct(conductor))
@@ -74,10 +75,13 @@ def drive(begin: Callable[["Record"], "Conductor"], output: Output) -> NoReturn:
 async def conduct(conductor: "Conductor") -> "Run":
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, conductor.stop)
-    # The imports are over. A soak makes garbage for hours, and would pile up tens of megabytes between collections.
+    return await conductor.conduct()
+
+
+def collect_garbage_again() -> None:
+    """Once the imports are over. A soak makes garbage for hours, and would pile up tens of megabytes of it."""
     gc.freeze()
     gc.set_threshold(5000)
-    return await conductor.conduct()
 
 
 def status_of(run: "Run") -> int:
