@@ -2,6 +2,7 @@
 
 import os
 import random
+import shlex
 from functools import partial
 
 from benchmarks.bed import bed, exit_check, medians, row
@@ -55,9 +56,12 @@ def measure():
             "checks": {"flood": exit_check("touch ~/go; until [ -e ~/done ]; do sleep 0.01; done", engine=True)},
         }
         wires = {f"wire{n}": {"pattern": pattern, "fatal": False} for n, pattern in enumerate(PATTERNS)}
-        grep, unwatched, ours = medians(
+        grep = ["grep", "-cE", "|".join(PATTERNS)]
+        each_at_once = f"printf '%s\\n' {shlex.join(map(str, files))} | xargs -P 4 -n 1 {shlex.join(grep)}"
+        one, four, unwatched, ours = medians(
             3,
-            grep=partial(lab.time, "grep", "-cE", "|".join(PATTERNS), *files, env={"LC_ALL": "C"}),
+            one=partial(lab.time, *grep, *files, env={"LC_ALL": "C"}),
+            four=partial(lab.time, "bash", "-c", each_at_once, env={"LC_ALL": "C"}),
             unwatched=partial(flood, lab, recipe),
             ours=partial(flood, lab, recipe | {"tripwires": wires}),
         ).values()
@@ -68,6 +72,7 @@ def measure():
         f"{sum(hit.count for hit in hits)} of {BLOCKS * len(files)} hits, {len(list(run.each(Incident)))} incidents"
     )
     figure = f"{ours:.1f} s ({size / ours / 1e6:.0f} MB/s) as they are written; {counted}; {stored / 1e6:.0f} MB stored"
-    row(f"Ten tripwires over {size / 1e9:.1f} GB", figure, f"`grep -E` {grep:.1f} s", f"{ours / grep:.2f}×")
-    added = ours - unwatched
-    row("What they add", f"{added:.1f} s", f"the same flood with no tripwire {unwatched:.1f} s", f"{added / grep:.2f}×")
+    beside = f"`grep -E` {one:.1f} s; four at once {four:.1f} s"
+    row(f"Ten tripwires over {size / 1e9:.1f} GB", figure, beside, f"{ours / one:.2f}×; {ours / four:.2f}×")
+    added, beside = ours - unwatched, f"the same flood with no tripwire {unwatched:.1f} s"
+    row("What they add", f"{added:.1f} s", beside, f"{added / one:.2f}×; {added / four:.2f}×")

@@ -43,9 +43,15 @@ http.server.ThreadingHTTPServer(("127.0.0.1", 8000), Engine).serve_forever()
 """
 
 
-def resident_mb(pid):
+def peak_mb(pid):
     status = dict(line.split(":") for line in Path(f"/proc/{pid}/status").read_text().splitlines())
-    return int(status["VmRSS"].split()[0]) * 1024 / 1e6
+    return int(status["VmHWM"].split()[0]) * 1024 / 1e6
+
+
+def agent_mb(rig, node):
+    """The agent's processes, largest first: the daemon, and the scanner where logs have grown."""
+    members = Path(f"/sys/fs/cgroup/memory/{rig.folder.name}-spark-{node}/cgroup.procs").read_text().split()
+    return sorted((peak_mb(pid) for pid in members if " -I -S -c " in processes.command_line(int(pid))), reverse=True)
 
 
 def measure(minutes=30.0):
@@ -63,11 +69,10 @@ def measure(minutes=30.0):
         for moment in (min(3, minutes / 2), minutes):
             time.sleep(began + moment * 60 - time.monotonic())
             assert run.poll() is None, run.communicate()
-            worker = Path(f"/sys/fs/cgroup/memory/{lab.rig.folder.name}-spark-2/cgroup.procs").read_text().split()
-            ours = sorted(resident_mb(pid) for pid in worker if " -I -S -c " in processes.command_line(int(pid)))
-            readings.append(f"{moment:g} min: controller {resident_mb(run.pid):.0f} MB, agent {ours[-1]:.0f} MB")
+            parts = " + ".join(f"{mb:.1f}" for mb in max((agent_mb(lab.rig, n) for n in range(1, 5)), key=sum))
+            readings.append(f"{moment:g} min: controller {peak_mb(run.pid):.0f} MB, largest agent {parts} MB")
         verdict = lab.finish(run)["verdict"]
-        row(f"Memory through a soak of 8 streams ({verdict})", "; ".join(readings), f"its scanner {ours[0]:.0f} MB", "")
+        row(f"Peak memory through a soak of 8 streams ({verdict})", "; ".join(readings), "", "")
 
 
 if __name__ == "__main__":

@@ -33,6 +33,8 @@ def llama_cpp():
 
 def load_generation(tokenizer):
     beside = ["--benchy", peers("llama-benchy") / "llama-benchy", "--tokenizer", tokenizer] if tokenizer else []
+    if not tokenizer:
+        row("Load generation", "below", "llama-benchy not measured: it needs --tokenizer", "")
     with bed() as lab:
         command = [sys.executable, "-m", "benchmarks.load_generation", "--steps-per-second", "inf", *beside]
         print("\n" + lab.rig("exec", *command, "--rig", lab.rig.folder).stdout)

@@ -8,7 +8,8 @@ from functools import partial
 
 from benchmarks.bed import SPARKQUAL, bed, medians, row
 
-EMPTY_APP = "import typer; app = typer.Typer(); app.command()(lambda: None); app()"
+EMPTY_APP = "import typer; app = typer.Typer(rich_markup_mode=None); app.command()(lambda: None); app()"
+"""With plain help, as ours has: Rich's would make the peer slower for no merit of ours."""
 RUNS = 10_000
 
 

@@ -9,7 +9,8 @@ LOOP = """
 import asyncio, sys, asyncssh
 
 async def main(config, nodes, steps):
-    links = await asyncio.gather(*(asyncssh.connect(f"spark-{n + 1}", config=[config]) for n in range(nodes)))
+    options = {"config": [config], "encryption_algs": ["aes128-gcm@openssh.com"]}  # The quick cipher that we choose.
+    links = await asyncio.gather(*(asyncssh.connect(f"spark-{n + 1}", **options) for n in range(nodes)))
     for _ in range(steps):
         await asyncio.gather(*(link.run("true", check=True) for link in links))
 
@@ -56,7 +57,7 @@ def slopes(lab, nodes, more, rounds, **tools):
 
 def measure(peers):
     with bed() as lab:
-        whole, step = slopes(lab, 4, 200, 3, ours=sparkqual, asyncssh=asyncssh, pyinfra=partial(pyinfra, peers))
+        whole, step = slopes(lab, 4, 200, 5, ours=sparkqual, asyncssh=asyncssh, pyinfra=partial(pyinfra, peers))
         step |= slopes(lab, 4, 10, 1, ansible=partial(ansible, peers))[1]
     beside = ", ".join(f"{name} {step[name]:.1f} ms" for name in ("asyncssh", "pyinfra", "ansible"))
     ratios = (
@@ -70,8 +71,9 @@ def measure(peers):
 def measure_at_scale():
     for nodes in (32, 64):
         with bed(nodes) as lab:
-            ours, theirs = slopes(lab, nodes, 60, 2, ours=sparkqual, asyncssh=asyncssh)[1].values()
-        row(f"One more step on {nodes} nodes", f"{ours:.0f} ms", f"asyncssh {theirs:.0f} ms", f"{ours / theirs:.2f}×")
+            ours, theirs = slopes(lab, nodes, 200, 1, ours=sparkqual, asyncssh=asyncssh)[1].values()
+        figure = f"{ours:.0f} ms, {ours / nodes:.1f} a node"
+        row(f"One more step on {nodes} nodes", figure, f"asyncssh {theirs:.0f} ms", f"{ours / theirs:.2f}×")
 
 
 def measure_spread():

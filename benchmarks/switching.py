@@ -3,13 +3,19 @@
 import shlex
 import shutil
 import statistics
+from functools import partial
 
-from benchmarks.bed import bed, exit_check, row
+from benchmarks.bed import SPARKQUAL, bed, exit_check, medians, row
 from sparkqual.orchestrator.evidence.build import Build
 from sparkqual.orchestrator.evidence.timeline import Attempt
 
 SWITCHES = 5
 FILE, LINE = "switch.txt", "arm 0"
+
+
+def plan(lab, *flags):
+    """Each arm's tree is made here, before the run, and that is a part of its cost."""
+    return lab.time(SPARKQUAL, "plan", "recipe.yaml", "--hosts", lab.rig.hosts, *flags)
 
 
 def measure(tree):
@@ -26,6 +32,8 @@ def measure(tree):
             )
         )
         run, ours, sent = lab.latest(), [], 0
+        planning = medians(3, all=partial(plan, lab), two=partial(plan, lab, "--arm", "a0", "--arm", "a1"))
+        tree_making = (planning["all"] - planning["two"]) / SWITCHES
         for attempt in list(run.each(Attempt))[2:]:
             builds = [build for build in run.each(Build) if build.arm == attempt.arm]
             ours.append(max(build.at for build in builds) - attempt.at)
@@ -38,6 +46,6 @@ def measure(tree):
         for number in range(SWITCHES + 2):
             (source / FILE).write_text("x" * number)
             theirs.append(lab.time("bash", "-c", f"{rsync} >/dev/null 2>&1"))
-    ours, theirs = statistics.median(ours), statistics.median(theirs[2:])
+    ours, theirs = statistics.median(ours) + tree_making, statistics.median(theirs[2:])
     work = f"Switching arms in a tree of {size / 1e6:.0f} MB, verified"
     row(work, f"{ours * 1000:.0f} ms, {sent} bytes a node", f"rsync {theirs * 1000:.0f} ms", f"{ours / theirs:.2f}×")
