@@ -23,4 +23,6 @@ class _Dialled(aiohttp.BaseConnector):
     async def _create_connection(self, req: aiohttp.ClientRequest, traces: object, timeout: object) -> ResponseHandler:
         protocol = ResponseHandler(asyncio.get_running_loop())
         await self._dial(protocol)
+        if not protocol.is_connected():  # As docker-proxy does while an engine starts. aiohttp 3.11 would assert.
+            raise ConnectionResetError("closed as soon as it was accepted")
         return protocol

@@ -11,7 +11,7 @@ import asyncssh
 from sparkqual.orchestrator.agent.wire import BEAT, Pulse, Refusal
 from sparkqual.orchestrator.cluster.channel import Broken, Channel
 from sparkqual.orchestrator.cluster.dialler import Dialler
-from sparkqual.orchestrator.cluster.tunnel import open_tunnel
+from sparkqual.orchestrator.cluster.tunnel import ALLOW, open_tunnel
 
 SILENCE = 2.5
 """Seconds without a byte after which a node is silent."""
@@ -107,7 +107,10 @@ class Node:
 
     async def dial(self, host: str, port: int, protocol: asyncio.Protocol) -> None:
         """Connect a protocol to a port, as the node sees it."""
-        await open_tunnel(self.connection, host, port, protocol)
+        try:
+            await open_tunnel(self.connection, host, port, protocol)
+        except PermissionError:
+            raise Halt(self.name, f"sshd on {self.name} forbids a tunnel to {host}:{port}", ALLOW) from None
 
     async def forward(self, host: str, port: int) -> int:
         """A port on the controller's loopback that leads to this one on the node, through any reconnection."""

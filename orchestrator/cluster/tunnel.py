@@ -8,15 +8,22 @@ import asyncio
 
 import asyncssh
 
+ALLOW = "set `AllowTcpForwarding yes` in its sshd_config, and drop any `PermitOpen`, or `restrict` on the key"
+
 
 async def open_tunnel(link: asyncssh.SSHClientConnection, host: str, port: int, protocol: asyncio.Protocol) -> None:
-    """Fails with `OSError`, as a socket would."""
+    """Fails with `OSError`, as a socket would, and with `PermissionError` if sshd forbids it."""
     tunnel = _Tunnel(protocol)
+    # sshd goes on connecting when we give up. What it opens then must still be closed, and a failure is no news.
+    opening = asyncio.create_task(link.create_connection(lambda: tunnel, host, port))
+    opening.add_done_callback(lambda task: task.cancelled() or task.exception())
     try:
-        # sshd goes on connecting when we give up, and what it opens then must still be closed.
-        await asyncio.shield(link.create_connection(lambda: tunnel, host, port))
+        await asyncio.wait([opening])
+        opening.result()
     except BaseException as error:
         tunnel.close()
+        if isinstance(error, asyncssh.ChannelOpenError) and error.code == asyncssh.OPEN_ADMINISTRATIVELY_PROHIBITED:
+            raise PermissionError(error.reason) from error
         if isinstance(error, asyncssh.Error):
             raise ConnectionError(error.reason) from error
         raise

@@ -26,6 +26,7 @@ def needs_of(record: Record, hosts: Hosts, plan: Plan | None) -> dict[str, Needs
 def _needs(plan: Plan, node: str, sessions: tuple[str, ...]) -> Needs:
     recipe, serve, is_head = plan.recipe, plan.serve, plan.outline.rank(node) == 0
     ports, files, images, containers, attached = list[int](), list[str](), list[str](), ANY_CONTAINER_TOOL, None
+    tunnel = None
     for arm in plan.outline.arms:
         scope = scope_for(plan, arm.name, node)
         images += [scope.text(each.image) for each in recipe.inputs if isinstance(each, Image)]
@@ -34,6 +35,7 @@ def _needs(plan: Plan, node: str, sessions: tuple[str, ...]) -> Needs:
         containers = scope.command(recipe.containers or ANY_CONTAINER_TOOL)
         if LAUNCH not in arm.expect:
             continue
+        tunnel = (scope.text(serve.host), scope.port) if is_head else None
         if not serve.steps:
             attached = scope.port if is_head and scope.text(serve.host) == "localhost" else None
             continue
@@ -47,6 +49,7 @@ def _needs(plan: Plan, node: str, sessions: tuple[str, ...]) -> Needs:
         free_ports=tuple(dict.fromkeys(ports)),
         clears_ports=bool(plan.hosts.resident or serve.stop),
         open_port=attached,
+        tunnel=tunnel,
         files=tuple(dict.fromkeys(files)),
         images=tuple(dict.fromkeys(images)),
         containers=containers,

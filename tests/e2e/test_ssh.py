@@ -252,3 +252,21 @@ def test_every_node_that_cannot_be_used_is_named_at_once_and_nothing_prompts(lab
     assert re.search("spark-2: the agent did not start: .*python3: command not found", said)
     assert "spark-3: the ProxyCommand for 10.77.0.3 failed: Host key verification failed" in said
     assert "spark-4" not in said
+
+
+@pytest.mark.rig
+def test_a_head_that_forbids_tunnels_is_named_by_doctor_and_halts_a_run_until_it_allows_them(lab, rig):
+    keys = lab.node_home(1) / ".ssh/authorized_keys"
+    allowed = keys.read_text()
+    keys.write_text(f"no-port-forwarding {allowed}")
+    serve = {"run": "python3 -m http.server 8000", "ready": "/"}
+    checks = {"up": {"kind": "test", "runner": "exit", "run": "true", "engine": True}}
+    halted = lab.run({"name": "closed", "world": 1, "serve": serve, "checks": checks})
+    doctor = lab.cli("doctor", "recipe.yaml", "--json")
+    assert (halted["exit"], halted["state"], doctor.returncode) == (3, "interrupted", 4)
+    assert "AllowTcpForwarding" in halted["incidents"][0]["action"]
+    assert "AllowTcpForwarding" in doctor.stdout
+
+    keys.write_text(allowed)
+    assert lab.cli("doctor", "recipe.yaml").returncode == 0
+    assert lab.finish(lab.start("resume", "--json"))["verdict"] == "qualified"

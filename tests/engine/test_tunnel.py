@@ -1,6 +1,7 @@
 """The HTTP client over a real SSH connection, to a server that each test scripts byte by byte."""
 
 import asyncio
+import gc
 from contextlib import AsyncExitStack
 from functools import partial
 
@@ -104,6 +105,27 @@ async def test_a_request_that_is_given_up_is_hung_up_on(tunnelled):
     reply = await (await tunnelled(stall)).send(Api.CHAT, b"{}", stall=0.5)
     await hung_up.wait()
     assert reply.unfinished == "stalled: no token for 0.5 s"
+
+
+async def test_a_server_that_accepts_and_closes_at_once_is_a_reply_that_never_came(link):
+    async with await asyncio.start_server(lambda _, writer: writer.close(), LOOPBACK, 0) as server:
+        dial = partial(open_tunnel, link, LOOPBACK, server.sockets[0].getsockname()[1])
+        async with Engine("http://engine", dial=dial) as engine:
+            replies = await asyncio.gather(*(engine.send(Api.CHAT, b"{}") for _ in range(32)))
+    assert {reply.unfinished for reply in replies} == {"the connection closed with no reply"}
+
+
+async def test_a_refusal_that_comes_after_we_gave_up_is_not_logged(link, caplog):
+    opening = asyncio.create_task(open_tunnel(link, LOOPBACK, free_port(), asyncio.Protocol()))
+    await asyncio.sleep(0)
+    opening.cancel()
+    await asyncio.wait([opening])
+    del opening
+    for _ in range(2):
+        with pytest.raises(ConnectionError):
+            await open_tunnel(link, LOOPBACK, free_port(), asyncio.Protocol())
+    gc.collect()
+    assert "never retrieved" not in caplog.text
 
 
 async def test_a_connection_that_opens_after_we_gave_up_is_closed(link):

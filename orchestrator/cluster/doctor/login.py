@@ -16,6 +16,7 @@ from paramiko.hostkeys import HostKeyEntry
 from sparkqual.orchestrator.cluster.dialler import PATIENT
 from sparkqual.orchestrator.cluster.route import Route
 from sparkqual.orchestrator.cluster.ssh import Unreachable, connect
+from sparkqual.orchestrator.cluster.tunnel import open_tunnel
 
 LOST = (paramiko.SSHException, OSError, EOFError, CommandTimedOut, ThreadException)
 """The ways in which Fabric says that a node did not see a command through."""
@@ -51,6 +52,16 @@ async def login(route: Route) -> Connection:
         connection.client.get_host_keys().add(name, trusted.key.get_name(), trusted.key)
     connection.client.set_missing_host_key_policy(paramiko.RejectPolicy())
     return connection
+
+
+async def forbids_tunnel(route: Route, host: str, port: int) -> bool:
+    """Only sshd's own refusal counts: the engine need not be up."""
+    try:
+        async with asyncio.timeout(PATIENT), await connect(route) as connection:
+            await open_tunnel(connection, host, port, asyncio.Protocol())
+    except (OSError, Unreachable) as error:
+        return isinstance(error, PermissionError)
+    return False
 
 
 def hang_up(connection: Connection) -> None:

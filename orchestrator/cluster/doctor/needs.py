@@ -10,6 +10,8 @@ class Needs:
     """`resident.stop` or `serve.stop` runs first, and may free them."""
     open_port: int | None = None
     """Where an engine that is attached to must listen."""
+    tunnel: tuple[str, int] | None = None
+    """The engine's host and port, which sshd must let us reach."""
     files: tuple[str, ...] = ()
     images: tuple[str, ...] = ()
     containers: str = ""

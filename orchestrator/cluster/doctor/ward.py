@@ -11,11 +11,12 @@ from sparkqual.orchestrator.cluster.cluster import routes
 from sparkqual.orchestrator.cluster.doctor.chart import Chart, Topic
 from sparkqual.orchestrator.cluster.doctor.comparison import compare
 from sparkqual.orchestrator.cluster.doctor.diagnosis import Diagnosis
-from sparkqual.orchestrator.cluster.doctor.login import LOST, hang_up, login
+from sparkqual.orchestrator.cluster.doctor.login import LOST, forbids_tunnel, hang_up, login
 from sparkqual.orchestrator.cluster.doctor.needs import Needs
 from sparkqual.orchestrator.cluster.doctor.vitals import Vitals, examine
 from sparkqual.orchestrator.cluster.route import Route
 from sparkqual.orchestrator.cluster.ssh import Unreachable
+from sparkqual.orchestrator.cluster.tunnel import ALLOW
 from sparkqual.orchestrator.spec.hosts import Host, Hosts
 
 AT_ONCE = 8
@@ -79,6 +80,8 @@ async def _vitals(hosts: Hosts, host: Host, needs: Needs, found: Mapping[str, Ro
         hang_up(connection)
     if vitals.whole:
         chart.readings[Topic.SSH] = "yes"
+        if needs.tunnel and await forbids_tunnel(found[host.name], *needs.tunnel):
+            chart.stop(Topic.PORTS, f"sshd forbids a tunnel to port {needs.tunnel[1]}", f"On the node, {ALLOW}.")
         return vitals
     if vitals.exit == NOT_FOUND:
         chart.stop(Topic.SSH, "bash is missing", "Install bash: every command of a recipe runs under it.")
