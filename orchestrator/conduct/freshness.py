@@ -35,13 +35,13 @@ def assess(
     """`verified` holds the hashes from the last verified build in the same folder."""
     if missing:
         return BuildStatus.FAILED, f"the build exited 0, but made no {some(missing, NAMED)}"
+    if not any(artifact.relinked for artifact in artifacts):
+        return BuildStatus.STALE, f"the mtime of {some([each.path for each in artifacts], NAMED)} did not advance"
     if outlets:
         return BuildStatus.UNCONFIRMED, (
             f"{outlets[0]} is a link that leads out of the source folder, where old objects cannot be wiped: "
             "make it a real folder or file, and to build on another disk, move `workdir`"
         )
-    if not any(artifact.relinked for artifact in artifacts):
-        return BuildStatus.STALE, f"the mtime of {some([each.path for each in artifacts], NAMED)} did not advance"
     if strays := [each.path for each in artifacts if not each.relinked and verified.get(each.path) != each.sha256]:
         return BuildStatus.STALE, f"{some(strays, NAMED)} was not rebuilt, and is not what the last verified build made"
     if unlogged:
