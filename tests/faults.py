@@ -109,6 +109,11 @@ def running(lab):
     return {pid: line for pid, line in lines.items() if line and not line.startswith(("sshd", "unshare"))}
 
 
+def booted(lab):
+    """Whether every rig node has got as far as its sshd. Until then, its boot script is among what is `running`."""
+    return not lab.rig or all(any(processes.command_line(pid)[:4] == "sshd" for pid in _pids(lab, n)) for n in NODES)
+
+
 def on_machine(lab, node, *words):
     """Run a command as the root of a rig node."""
     pid = next(pid for pid in _pids(lab, node) if processes.command_line(pid).startswith("sshd"))

@@ -7,6 +7,7 @@ from benchmarks.chaos.changes import CASES, PRINTED
 from sparkqual.orchestrator.evidence.measurement import CaseResult, Measurement
 from sparkqual.orchestrator.verdict.judge import judge
 from tests import faults
+from tests.lab import until
 
 NOTICE = 5
 """Work may be started this long after a fault, and still be cut short by it."""
@@ -87,6 +88,7 @@ def _leftovers(lab):
     def jobs():
         return [line for line in faults.running(lab).values() if "sparkqual-agent" not in line and line != "cat"]
 
+    until(lambda: faults.booted(lab))  # The last fault may have struck after the run was done with its node.
     if nodes := faults.locked(lab):
         yield "left behind", f"the lock on nodes {nodes}"
     if left := jobs():
