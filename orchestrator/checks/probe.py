@@ -81,6 +81,7 @@ class _Probe:
         try:
             case = await self._try(size, warmer)
         except Unsized as error:
+            self._stage.prelude = ""
             return Case(name=name, outcome=Outcome.BLOCKED, reason=str(error))
         return case.model_copy(
             update={"exchange": case.exchange and case.exchange.model_copy(update={"warmed_by": warmer})}
@@ -88,9 +89,12 @@ class _Probe:
 
     async def _try(self, size: int, warmer: int | None) -> Case:
         name, spec = str(size), self._spec
-        if warmer and (warm_up := (await self._send(warmer)).judge(name)).outcome is not Outcome.PASSED:
-            # That is another size's failure, and must not pass for a reproduction at this one.
-            return Case(name=name, outcome=Outcome.INCOMPLETE, reason=f"the warm-up at {warmer}: {warm_up.reason}")
+        if warmer:
+            # Another size's failure, crash or reboot must not pass for a reproduction at this one.
+            self._stage.prelude = f"the warm-up at {warmer}"
+            if (warm_up := (await self._send(warmer)).judge(name)).outcome is not Outcome.PASSED:
+                return Case(name=name, outcome=Outcome.INCOMPLETE, reason=warm_up.reason)
+            self._stage.prelude = ""
         first = await self._send(size)
         case = _called(first, name) if spec.tool else first.judge(name)
         if case.outcome is Outcome.PASSED and spec.tool:

@@ -36,6 +36,9 @@ class Ran:
 
 
 class Stage(Protocol):
+    prelude: str
+    """Names what a case is doing before its own request. What goes wrong then leaves the case `incomplete`."""
+
     @property
     def arm(self) -> str: ...
 

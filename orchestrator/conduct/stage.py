@@ -5,7 +5,7 @@ import contextlib
 import re
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from sparkqual.orchestrator.checks.kinds import KINDS
@@ -48,6 +48,7 @@ class CheckStage:
         self, attempts: Attempts, preparation: Preparation, serving: "Serving | None", check: str, repeat: int
     ) -> None:
         self.arm, self.check, self.round = attempts.arm, check, (attempts.launch, repeat)
+        self.prelude = ""
         self._attempts, self._preparation, self._context = attempts, preparation, attempts.context
         self._journal = self._context.journal
         self._spec = self._context.plan.recipe.checks[check]
@@ -137,6 +138,7 @@ class CheckStage:
             with self.in_flight(name):
                 return await work()
 
+        self.prelude = ""
         try:
             case, trial = await self._try(Work(Phase.CHECK, self.check, self.round[1], name), named)
         except GivenUp as given_up:
@@ -145,6 +147,8 @@ class CheckStage:
             case, trial = None, _Trial(given_up.outcome, given_up.reason)
         if case is None and self._timed_out:
             raise GivenUp(trial.outcome, trial.reason)
+        if self.prelude:
+            trial = replace(trial, outcome=Outcome.INCOMPLETE, reason=f"{self.prelude}: {trial.reason}", matched=None)
         case = Case(name=name, outcome=trial.outcome, reason=trial.reason, exchange=case.exchange if case else None)
         await self._journal.commit(CaseResult(**self._stamp(trial), case=case))
         return case

@@ -54,6 +54,16 @@ def test_a_case_that_kills_the_engine_is_the_only_failure(lab):
     assert (run["verdict"], check["outcome"], check["failed"], check["cases"]) == ("rejected", "crashed", ["301"], 4)
 
 
+@pytest.mark.parametrize("mishap", ["__import__('os').abort()", "1 / 0"])
+def test_a_warm_up_that_goes_wrong_reproduces_nothing_at_the_warmed_size(lab, mishap):
+    check = {"kind": "probe", "tokens": [400, 500], "warm_prefix": {400: 301}}
+    arm = {"edits": [before_generating(f"len(generation.rows) == 301 and {mishap}")]}
+    run = lab.qualify(toy({"sizes": check}, arms={"main": arm | {"expect": {"sizes": "fail"}}}))
+    sizes = run.check("sizes")
+    assert (sizes["outcome"], sizes["met"], sizes["failed"], sizes["cases"]) == ("incomplete", None, [], 2)
+    assert sizes["reason"].startswith("400: the warm-up at 301: ")
+
+
 def test_every_arm_gets_the_same_bytes_and_launches_alternate(lab):
     seen = lab.folder / "seen"
     notes = before_generating(f"print(__import__('os').environ['SIDE'], body.hex(), file=open({str(seen)!r}, 'a'))")
