@@ -107,7 +107,9 @@ class Workshop:
 
         def outlet(path: str) -> str:
             target = os.path.realpath(checkout.path(path))
-            if os.path.commonpath([root, target]) == root or not os.access(target, os.W_OK):
+            # A read-only file can still be replaced, if its folder can be written.
+            places = [target] if os.path.isdir(target) else [target, os.path.dirname(target)]
+            if os.path.commonpath([root, target]) == root or not any(os.access(each, os.W_OK) for each in places):
                 return ""
             return outlet(os.path.dirname(path)) or path
 

@@ -264,6 +264,11 @@ def test_an_artifact_that_is_a_link_to_elsewhere_is_not_trusted(lab):
     assert lab.qualify(recipe(build, world=1)).builds() == ["unconfirmed"]
 
 
+def test_nor_is_one_that_the_build_left_read_only(anywhere):
+    build = {"run": "echo built > ~/app; chmod a-w ~/app; ln -s ~/app app", "artifacts": ["app"]}
+    assert anywhere.run(recipe(build, world=1)).builds() == ["unconfirmed"]
+
+
 def test_links_that_hide_no_old_objects_are_no_obstacle(lab):
     (lab.node_home(1) / "elsewhere").mkdir(parents=True)
     (lab.node_home(1) / ".sparkqual").symlink_to("elsewhere")
