@@ -6,6 +6,7 @@ from pathlib import Path
 
 from benchmarks.bed import bed, row
 from sparkqual.orchestrator.agent import processes
+from tests.faults import NODES, pids
 
 ENGINE = """
 import http.server, json, random, sys, time
@@ -48,10 +49,11 @@ def peak_mb(pid):
     return int(status["VmHWM"].split()[0]) * 1024 / 1e6
 
 
-def agent_mb(rig, node):
+def agent_mb(lab, node):
     """The agent's processes, largest first: the daemon, and the scanner where logs have grown."""
-    members = Path(f"/sys/fs/cgroup/memory/{rig.folder.name}-spark-{node}/cgroup.procs").read_text().split()
-    return sorted((peak_mb(pid) for pid in members if " -I -S -c " in processes.command_line(int(pid))), reverse=True)
+    return sorted(
+        (peak_mb(pid) for pid in pids(lab, node) if " -I -S -c " in processes.command_line(pid)), reverse=True
+    )
 
 
 def measure(minutes=30.0):
@@ -69,7 +71,7 @@ def measure(minutes=30.0):
         for moment in (min(3, minutes / 2), minutes):
             time.sleep(began + moment * 60 - time.monotonic())
             assert run.poll() is None, run.communicate()
-            parts = " + ".join(f"{mb:.1f}" for mb in max((agent_mb(lab.rig, n) for n in range(1, 5)), key=sum))
+            parts = " + ".join(f"{mb:.1f}" for mb in max((agent_mb(lab, n) for n in NODES), key=sum))
             readings.append(f"{moment:g} min: controller {peak_mb(run.pid):.0f} MB, largest agent {parts} MB")
         verdict = lab.finish(run)["verdict"]
         row(f"Peak memory through a soak of 8 streams ({verdict})", "; ".join(readings), "", "")

@@ -105,18 +105,18 @@ def running(lab):
     """The id and command line of each process on the nodes, but for their own sshd."""
     if not lab.rig:
         return {each.pid: processes.command_line(each.pid) for each in processes.family(lab._on_a_node)}
-    lines = {pid: processes.command_line(pid) for node in NODES for pid in _pids(lab, node)}
+    lines = {pid: processes.command_line(pid) for node in NODES for pid in pids(lab, node)}
     return {pid: line for pid, line in lines.items() if line and not line.startswith(("sshd", "unshare"))}
 
 
 def booted(lab):
     """Whether every rig node has got as far as its sshd. Until then, its boot script is among what is `running`."""
-    return not lab.rig or all(any(processes.command_line(pid)[:4] == "sshd" for pid in _pids(lab, n)) for n in NODES)
+    return not lab.rig or all(any(processes.command_line(pid)[:4] == "sshd" for pid in pids(lab, n)) for n in NODES)
 
 
 def on_machine(lab, node, *words):
     """Run a command as the root of a rig node."""
-    pid = next(pid for pid in _pids(lab, node) if processes.command_line(pid).startswith("sshd"))
+    pid = next(pid for pid in pids(lab, node) if processes.command_line(pid).startswith("sshd"))
     subprocess.run(["nsenter", "--target", str(pid), "--mount", "--net", *words], check=True)
 
 
@@ -137,7 +137,7 @@ def link_cut(lab, node, seconds=0):
 
 def wedge(lab, node):
     """Leave only the kernel running: it accepts connections, and nothing answers them."""
-    for pid in _pids(lab, node):
+    for pid in pids(lab, node):
         with contextlib.suppress(ProcessLookupError):
             os.kill(pid, signal.SIGSTOP)
 
@@ -155,7 +155,7 @@ def assert_clean(lab):
     assert not locked(lab)
 
 
-def _pids(lab, node):
+def pids(lab, node):
     group = Path(f"/sys/fs/cgroup/memory/{lab.rig.folder.name}-spark-{node}")
     return list(map(int, (group / "cgroup.procs").read_text().split()))
 
