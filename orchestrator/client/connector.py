@@ -7,7 +7,7 @@ import aiohttp
 from aiohttp.client_proto import ResponseHandler
 
 Dial = Callable[[asyncio.Protocol], Awaitable[None]]
-"""Connects a protocol to the engine, or raises `OSError`."""
+"""Connects a protocol to the engine, or raises `OSError`. Any other error is not the engine's, and passes through."""
 
 
 def connector(dial: Dial | None) -> aiohttp.BaseConnector:
