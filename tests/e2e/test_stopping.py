@@ -186,3 +186,10 @@ def test_a_full_disk_on_the_controller_is_a_clear_error_and_the_record_stands(la
         assert faults.log_of(lab, "main/late.*.log").split() == list(map(str, range(1, 100001)))
     finally:
         subprocess.run(["umount", "--lazy", lab.home], check=True)
+
+
+def test_a_stop_that_fails_is_tried_once_more(lab):
+    recipe = witnessed(lab, cases={"only": "touch ~/served"}, world=1)
+    recipe["serve"]["stop"] = "if [ -e ~/served ]; then note stop; false; fi"
+    assert lab.run(recipe)["verdict"] == "qualified"
+    assert ledger(lab).count("stop") == 2
