@@ -36,7 +36,7 @@ class Duties:
             for session in glob.glob("../*/"):
                 if (left := disk.load(f"{session}duties")) and left["lock"] == lock:
                     if left["stop"]:
-                        self._run_stop(left["stop"])
+                        self._run(left["stop"])
                     survivors += _end_orphans(session, self._boot)
                     self._resident = self._resident or left["resident"]
                     self._save()
@@ -65,14 +65,15 @@ class Duties:
 
     def clear(self, killer: Killer) -> list[str]:
         """End every job, and whatever `stop` stands for. Returns the processes that would not die."""
-        urgent = killer == "memory"
+        urgent, launched = killer == "memory", self._jobs.busy
         self._jobs.condemn(killer, signal.SIGKILL if urgent else signal.SIGTERM)
         if urgent:
             processes.end(self._jobs.ours, grace=0, patience=1)
         with self._mutex:
             pids = {str(process.pid) for process in processes.family(self._jobs.ours)} if self._jobs.busy else set()
-            if self.stop:
-                self._run_stop(self.stop)
+            # `podman rm -f` fails on a container that exits as it is signalled, as a worker does when its head goes.
+            if self.stop and self._run(self.stop)[0] and launched:
+                self._run(self.stop)
             survivors = self._jobs.sweep(0 if urgent else GRACE)
             if self.stop:
                 with contextlib.suppress(OSError):  # A full disk must not keep the resident engine down.
@@ -93,11 +94,6 @@ class Duties:
             if self._restored[0] == 0:  # Otherwise the next holder tries again, and has someone to tell.
                 disk.remove("duties")
             return self._restored
-
-    def _run_stop(self, stop: Command) -> None:
-        """`podman rm -f` fails on a container that exits as it is signalled, as a worker does when its head goes."""
-        if self._run(stop)[0]:
-            self._run(stop)
 
     def _run(self, command: Command, timeout: float = STOP_TIMEOUT) -> tuple[int | None, str]:
         return self._jobs.run(command, timeout, {"SPARKQUAL_SESSION": self._session})
